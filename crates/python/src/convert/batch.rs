@@ -1,0 +1,185 @@
+//! Minibatches from and to the forms that CNTK's scripts use.
+
+use cinetik_core::{Array, DataType, Sequences, Shape, Value, ensure, invalid, with_element};
+use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::exceptions::PyRuntimeWarning;
+use pyo3::prelude::*;
+use pyo3::types::{PyFloat, PyInt, PyList};
+
+use super::array::{append, is_sparse, numbers_to_py};
+use super::{array, array_to_py, csr_to_py, is_list};
+use crate::error::Result;
+use crate::value::PyValue;
+use crate::view::PyView;
+
+/// What a variable or stream takes: the shape and type of a sample, and how many dynamic axes it has.
+pub struct Slot {
+    pub shape: Shape,
+    pub data_type: DataType,
+    pub dynamic_axes: usize,
+}
+
+impl Slot {
+    fn fits(&self, sample: &[usize]) -> bool {
+        let same = |(&wanted, &given): (&usize, &usize)| wanted == given || !Shape::is_size(wanted);
+        sample.len() == self.shape.rank() && self.shape.iter().zip(sample).all(same)
+    }
+
+    /// The number of steps and the shape of each in an item of a list, which is a sequence or one sample.
+    fn split(&self, item: &Shape, is_sparse: bool) -> Result<(usize, Shape)> {
+        let sample_size = self.shape.total_size().unwrap_or(0);
+        Ok(match &item[..] {
+            [steps, sample @ ..] if self.fits(sample) => (*steps, sample.into()),
+            sample if self.fits(sample) => (1, item.clone()),
+            [steps] if sample_size == 1 || *steps == 0 && sample_size > 0 => (*steps, self.shape.clone()),
+            // A SciPy matrix has only two axes, so its rows hold all the outer ones.
+            [rows, columns] if is_sparse && sample_size > 0 && self.folds(*rows, *columns, sample_size) => {
+                (rows * columns / sample_size, self.shape.clone())
+            }
+            _ => Err(invalid!("shape {item} is neither a sample of shape {} nor a sequence of them", self.shape))?,
+        })
+    }
+
+    fn folds(&self, rows: usize, columns: usize, sample_size: usize) -> bool {
+        columns == sample_size || self.shape.last() == Some(&columns) && (rows * columns).is_multiple_of(sample_size)
+    }
+
+    /// `value` in the one form that a variable takes: a sample, a batch of them, or packed sequences.
+    pub fn fit(&self, value: Value) -> Result<Value> {
+        let (given, rank) = (value.shape(), self.shape.rank());
+        let (outer, sample) = given.split_at(given.rank().saturating_sub(rank));
+        let lengths = value.layout().map(Sequences::lengths);
+        let reshaped = |outer: &[usize]| value.data().reshape(Shape::from(outer).append(sample));
+        let single_steps = || lengths.is_none_or(|lengths| lengths.iter().all(|&length| length == 1));
+        match (self.dynamic_axes, outer) {
+            _ if !self.fits(sample) => {}
+            (0, []) | (1, [_]) if lengths.is_none() => return Ok(value),
+            (2, [_, _]) if lengths.is_some() => return Ok(value),
+            (0, [] | [1] | [1, 1]) => return Ok(reshaped(&[])?.into()),
+            (1, []) => return Ok(reshaped(&[1])?.into()),
+            (1, [count] | [count, 1]) if single_steps() => return Ok(reshaped(&[*count])?.into()),
+            (2, [] | [_] | [_, _]) => {
+                let (count, steps) = match *outer {
+                    [count, steps] => (count, steps),
+                    _ => (1, outer.first().copied().unwrap_or(1)),
+                };
+                return Ok(Value::packed(reshaped(&[count * steps])?, Sequences::new(vec![steps; count]))?);
+            }
+            _ => {}
+        }
+        let form = ["one sample", "a batch of samples", "a batch of sequences of samples"][self.dynamic_axes.min(2)];
+        Err(invalid!("data of shape {given} is not {form} of shape {}", self.shape).into())
+    }
+}
+
+/// The minibatch that `data` stands for, as `Value.create` makes it: an array keeps its shape, and each item of a
+/// list is a sequence. [`Slot::fit`] makes it ready to feed.
+pub fn value(data: &Bound<'_, PyAny>, slot: &Slot, begins: Option<&[bool]>) -> Result<Value> {
+    let value = if let Some(value) = ready(data) {
+        ensure!(begins.is_none(), "a Value has its own sequence-start flags, so no others can come with it");
+        value.get().value()?.clone()
+    } else if let Some(items) = sequences(data, slot, begins.is_some())? {
+        list(&items, slot)?
+    } else {
+        warn_if_scattered(data)?;
+        array(data, Some(slot.data_type))?.into()
+    };
+    Ok(match begins {
+        Some(begins) if value.layout().is_some() => value.with_begins(begins)?,
+        Some(begins) => slot.fit(value)?.with_begins(begins)?,
+        None => value,
+    })
+}
+
+/// The `Value` that `data` is, or holds as a `MinibatchData` does.
+fn ready<'py>(data: &Bound<'py, PyAny>) -> Option<Bound<'py, PyValue>> {
+    match data.cast::<PyValue>() {
+        Ok(value) => Some(value.clone()),
+        Err(_) if data.is_instance_of::<PyUntypedArray>() || is_list(data) => None,
+        Err(_) => data.getattr(pyo3::intern!(data.py(), "data")).ok()?.cast_into().ok(),
+    }
+}
+
+/// The items of `data`, if it is a list of sequences or samples rather than one array written as a list.
+fn sequences<'py>(data: &Bound<'py, PyAny>, slot: &Slot, has_flags: bool) -> Result<Option<Vec<Bound<'py, PyAny>>>> {
+    // With start flags, or as objects, the outermost items of a NumPy array are sequences too.
+    let is_split = |array: &Bound<'_, PyUntypedArray>| array.ndim() > 0 && (has_flags || array.dtype().has_object());
+    if !is_list(data) && !data.cast().is_ok_and(is_split) {
+        return Ok(None);
+    }
+    let items: Vec<_> = data.try_iter()?.collect::<PyResult<_>>()?;
+    let first = items.first().ok_or_else(|| invalid!("the batch is empty"))?;
+    if slot.dynamic_axes == 0 {
+        ensure!(!is_sparse(first), "a variable without dynamic axes takes one sparse matrix, not a list of them");
+        return Ok(None);
+    }
+    Ok((!first.is_instance_of::<PyFloat>() && !first.is_instance_of::<PyInt>()).then_some(items))
+}
+
+fn list(items: &[Bound<'_, PyAny>], slot: &Slot) -> Result<Value> {
+    let (mut lengths, mut common) = (Vec::with_capacity(items.len()), None);
+    let mut note = |item: &Shape, is_sparse: bool| -> Result<Shape> {
+        let place = lengths.len();
+        let (steps, sample) = slot
+            .split(item, is_sparse)
+            .map_err(|error| crate::error::within(items[0].py(), format_args!("item {place} of the batch"), error))?;
+        let first = common.get_or_insert_with(|| sample.clone());
+        ensure!(*first == sample, "item {place} of the batch has samples of shape {sample}, but item 0 has {first}");
+        lengths.push(steps);
+        Ok(Shape::from(steps).append(&sample))
+    };
+    let steps = if is_sparse(&items[0]) || items[0].is_instance_of::<PyView>() {
+        let sequence = |item| {
+            let item = array(item, Some(slot.data_type))?;
+            Ok(item.reshape(note(item.shape(), item.is_sparse())?)?)
+        };
+        Value::from_arrays(&items.iter().map(sequence).collect::<Result<Vec<_>>>()?)?.data().clone()
+    } else {
+        let known = items.iter().filter_map(|item| item.cast::<PyUntypedArray>().ok()).map(|array| array.len());
+        with_element!(slot.data_type, T => {
+            let (mut values, mut shape) = (Vec::<T>::new(), Shape::scalar());
+            // Only a hint: `append` reports a size that memory cannot hold.
+            values.try_reserve_exact(known.fold(0, usize::saturating_add)).ok();
+            for item in items {
+                warn_if_scattered(item)?;
+                shape = note(&append(&mut values, item)?, false)?;
+            }
+            Array::new(shape.with_dim(0, lengths.iter().sum()), values)?.cast(slot.data_type)?
+        })
+    };
+    Ok(Value::packed(steps, Sequences::new(lengths))?)
+}
+
+fn warn_if_scattered(data: &Bound<'_, PyAny>) -> PyResult<()> {
+    if data.cast::<PyUntypedArray>().is_ok_and(|array| !array.is_c_contiguous()) {
+        let message = c"the data is not C-contiguous, so feeding it takes one more copy";
+        return PyErr::warn(data.py(), &data.py().get_type::<PyRuntimeWarning>(), message, 1);
+    }
+    Ok(())
+}
+
+/// A result as `eval` gives it: a list with an array for each sequence, or else one array.
+pub fn value_to_py<'py>(py: Python<'py>, value: &Value) -> Result<Bound<'py, PyAny>> {
+    if value.layout().is_some() { Ok(sequences_to_py(py, value)?.into_any()) } else { array_to_py(py, value.data()) }
+}
+
+/// One NumPy array or CSR matrix for each sequence, or for each item of the outermost axis.
+pub fn sequences_to_py<'py>(py: Python<'py>, value: &Value) -> Result<Bound<'py, PyList>> {
+    let (data, list) = (value.data(), PyList::empty(py));
+    match value.layout() {
+        None if data.is_sparse() && data.shape().rank() <= 2 => list.append(csr_to_py(py, data)?)?,
+        Some(sequences) if !data.is_sparse() => with_element!(data.data_type(), T => {
+            let (values, width) = (data.values::<T>()?, data.shape()[1..].iter().product::<usize>());
+            for steps in sequences.ranges() {
+                let (shape, part) = (data.shape().with_dim(0, steps.len()), steps.start * width..steps.end * width);
+                list.append(numbers_to_py(py, &shape, &values[part], data.data_type())?)?;
+            }
+        }),
+        _ => {
+            for item in value.to_arrays()? {
+                list.append(array_to_py(py, &item)?)?;
+            }
+        }
+    }
+    Ok(list)
+}

@@ -1,0 +1,81 @@
+//! `cntk.DeviceDescriptor` and the process's default device.
+
+use cinetik_core::{Device, ensure};
+use parking_lot::RwLock;
+use pyo3::prelude::*;
+
+use crate::error::Result;
+
+static DEFAULT: RwLock<Device> = RwLock::new(Device::Cpu);
+
+/// The device that a `device=` argument means.
+pub fn chosen(device: Option<PyDevice>) -> Device {
+    device.map_or_else(|| *DEFAULT.read(), |device| device.0)
+}
+
+/// A CPU or GPU, as `cpu()` and `gpu(index)` give it.
+#[pyclass(name = "DeviceDescriptor", module = "cntk.device", frozen, eq, hash, from_py_object)]
+#[derive(Clone, Copy, PartialEq, Hash)]
+pub struct PyDevice(pub Device);
+
+#[pymethods]
+impl PyDevice {
+    /// The index among the devices of its kind.
+    fn id(&self) -> usize {
+        if let Device::Gpu(index) = self.0 { index } else { 0 }
+    }
+
+    /// `DeviceKind.CPU` or `DeviceKind.GPU`.
+    fn r#type(&self) -> u8 {
+        u8::from(self.0 != Device::Cpu)
+    }
+
+    /// Whether another process has claimed the device. Cinetik takes no such locks.
+    fn is_locked(&self) -> bool {
+        false
+    }
+
+    fn __repr__(&self) -> String {
+        self.0.to_string()
+    }
+}
+
+/// Every device of this machine that can run a model, GPUs first.
+#[pyfunction]
+fn all_devices() -> Vec<PyDevice> {
+    vec![cpu()]
+}
+
+/// The CPU.
+#[pyfunction]
+fn cpu() -> PyDevice {
+    PyDevice(Device::Cpu)
+}
+
+/// The GPU with the index `device_id`.
+#[pyfunction]
+fn gpu(device_id: usize) -> Result<PyDevice> {
+    let (wanted, all) = (PyDevice(Device::Gpu(device_id)), all_devices());
+    ensure!(all.contains(&wanted), "there is no GPU {device_id}: this machine has {} usable GPUs", all.len() - 1);
+    Ok(wanted)
+}
+
+/// The device on which models run unless a call names another.
+#[pyfunction]
+fn use_default_device() -> PyDevice {
+    PyDevice(chosen(None))
+}
+
+#[pyfunction]
+fn set_default_device(device: PyDevice) {
+    *DEFAULT.write() = device.0;
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<PyDevice>()?;
+    module.add_function(wrap_pyfunction!(all_devices, module)?)?;
+    module.add_function(wrap_pyfunction!(cpu, module)?)?;
+    module.add_function(wrap_pyfunction!(gpu, module)?)?;
+    module.add_function(wrap_pyfunction!(use_default_device, module)?)?;
+    module.add_function(wrap_pyfunction!(set_default_device, module)?)
+}

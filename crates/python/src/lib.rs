@@ -1,0 +1,26 @@
+//! `cntk._cinetik`, the extension module behind the Python package.
+//!
+//! Each area is one module with a `register` function. [`convert`] turns Python objects into Rust values and back,
+//! and [`error::Result`] lets `?` raise the right exception for Rust's and Python's errors alike.
+
+// Areas that are still to be bound use the rest of the conversions.
+#![allow(dead_code, unused_imports)]
+
+mod axis;
+mod convert;
+mod device;
+mod error;
+mod value;
+mod view;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _cinetik(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    axis::register(module)?;
+    device::register(module)?;
+    value::register(module)?;
+    view::register(module)?;
+    Ok(())
+}
