@@ -3,6 +3,7 @@
 from . import _cinetik, axis, core, device
 from .axis import *
 from .core import *
+from .default_options import *
 from .device import *
 
 # Scripts test this for the API they need. The distribution's own version is `cinetik_version`.
