@@ -1,0 +1,117 @@
+//! Infers the types of outputs, and settles the dimensions that parameters leave to be inferred.
+
+use cinetik_core::{DataType, Error, Result, Shape, ensure, failed, invalid};
+use rustc_hash::FxHashMap;
+
+use super::node::NodeRef;
+use super::order::{Edge, groups};
+use super::variable::listed;
+use super::walk;
+use crate::primitives::Primitive;
+use crate::{DynamicAxes, Operation, Type, Variable, VariableKind};
+
+/// Whether the type of `variable` may still change.
+pub(crate) fn is_open(variable: &Variable) -> bool {
+    match variable.node() {
+        Some(node) => node.is_open(),
+        None => variable.is_placeholder() || variable.ty().awaits_shape() || variable.data_type().is_none(),
+    }
+}
+
+/// Infers every type that may have changed in the graph that leads to `root`.
+pub(crate) fn graph(root: &NodeRef) -> Result<()> {
+    ordered(&walk::nodes(root, is_open))?.iter().try_for_each(|(members, is_loop)| group(members, *is_loop))
+}
+
+/// Sorts `nodes` into single ones and loops, each after those that it reads.
+pub(super) fn ordered(nodes: &[NodeRef]) -> Result<Vec<(Vec<NodeRef>, bool)>> {
+    let index: FxHashMap<_, _> = nodes.iter().enumerate().map(|(index, node)| (node.id(), index)).collect();
+    let mut edges = Vec::new();
+    for (to, node) in nodes.iter().enumerate() {
+        let operation = node.operation();
+        for (position, input) in node.inputs().iter().enumerate() {
+            let from = input.node().and_then(|input| index.get(&input.id()));
+            edges.extend(from.map(|&from| Edge { from, to, delayed: operation.delays(position) }));
+        }
+    }
+    let groups = groups(nodes.len(), &edges).map_err(|member| cycle_without_delay(&nodes[member].label()))?;
+    Ok(groups.iter().map(|group| (group.members.iter().map(|&i| nodes[i].clone()).collect(), group.is_loop)).collect())
+}
+
+pub(crate) fn cycle_without_delay(label: &str) -> Error {
+    invalid!("{label} depends on its own output without a delay: a loop must pass through past_value or future_value")
+}
+
+/// Infers one node, or goes round a loop until its types hold still.
+pub(super) fn group(members: &[NodeRef], is_loop: bool) -> Result<()> {
+    let mut rounds = 0;
+    while members.iter().try_fold(false, |changed, member| node(member).map(|now| changed | now))? && is_loop {
+        rounds += 1;
+        ensure!(rounds < members.len() + 4, "the shapes in the loop through {} never settle", members[0].label());
+    }
+    // Members must not keep one another open.
+    members.iter().for_each(|member| member.set_open(false));
+    let open = members.iter().any(|member| member.inputs().iter().any(is_open));
+    members.iter().for_each(|member| member.set_open(open));
+    Ok(())
+}
+
+/// Infers the outputs of `node` from its inputs as they are now, and tells whether any changed.
+pub(super) fn node(node: &NodeRef) -> Result<bool> {
+    let inputs = node.inputs();
+    let types = match node.operation() {
+        Operation::Primitive(op) => of_primitive(&op, &inputs)
+            .map_err(|error| error.within(format_args!("{} of {}", op.code().name(), listed(&inputs)))),
+        Operation::Combine => Ok(Vec::new()),
+        Operation::Block(block) => block.infer(&inputs).map_err(|error| error.within(node.label())),
+        Operation::User(user) => user.infer(&inputs).map(|all| all.into_iter().map(|output| output.ty).collect()),
+    }?;
+    if types.len() != node.output_names.len() {
+        return Err(failed!("{} went from {} outputs to {}", node.label(), node.output_names.len(), types.len()));
+    }
+    let mut known = node.output_types.write();
+    let changed = *known != types;
+    *known = types;
+    Ok(changed)
+}
+
+fn of_primitive(op: &Primitive, inputs: &[Variable]) -> Result<Vec<Type>> {
+    let mut types: Vec<_> = inputs.iter().map(Variable::ty).collect();
+    let origins: Vec<_> = inputs.iter().map(Variable::origin).collect();
+    let data_type = common_data_type(&types, &origins, op.family().mixes_data_types())?;
+    let mut outputs = op.infer(&mut types, data_type)?;
+    if let Some(prefix) = op.family().new_axis_prefix() {
+        outputs[0].axes = DynamicAxes::Sequence(format!("{prefix}{}", origins[0].1).into());
+    }
+    inputs.iter().zip(types).try_for_each(|(input, ty)| refine(input, &ty.with_data_type(data_type)))?;
+    Ok(outputs)
+}
+
+/// The element type of an op's result. Constants give way to other operands, which must agree unless `mixed`.
+fn common_data_type(types: &[Type], origins: &[(VariableKind, String)], mixed: bool) -> Result<Option<DataType>> {
+    let operands = || types.iter().zip(origins).map(|(ty, (kind, _))| (ty.data_type, *kind));
+    let mut binding = operands().filter(|(_, kind)| *kind != VariableKind::Constant).filter_map(|(known, _)| known);
+    if let Some(first) = binding.next() {
+        return match binding.find(|&other| other != first && !mixed) {
+            Some(other) => Err(invalid!("the operands mix {first} and {other}: cast one of them")),
+            None => Ok(Some(first)),
+        };
+    }
+    let waiting = operands().any(|(_, kind)| !matches!(kind, VariableKind::Constant | VariableKind::Parameter));
+    Ok((!waiting).then(|| operands().filter_map(|(known, _)| known).max().unwrap_or_default()))
+}
+
+/// Fills in from `ty` what the type of a parameter or constant leaves open.
+pub(crate) fn refine(variable: &Variable, ty: &Type) -> Result<()> {
+    let Some(leaf) = variable.as_leaf() else { return Ok(()) };
+    let kind = leaf.stands_for.read().as_ref().map_or(leaf.kind, |(kind, _)| *kind);
+    if matches!(kind, VariableKind::Parameter | VariableKind::Constant) {
+        let mut known = leaf.ty.write();
+        known.data_type = known.data_type.or(ty.data_type);
+        if known.awaits_shape() && !ty.shape.is_unknown() {
+            ty.check_size()?;
+            known.shape = ty.shape.iter().map(|&dim| if dim == Shape::FREE { Shape::INFERRED } else { dim }).collect();
+        }
+    }
+    Ok(())
+}

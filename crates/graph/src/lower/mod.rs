@@ -1,0 +1,5 @@
+//! Turns a graph into a program.
+
+mod context;
+
+pub use context::Lowering;

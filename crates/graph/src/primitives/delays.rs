@@ -1,0 +1,58 @@
+//! The ops that read other steps of a sequence, through which loops are closed.
+
+use std::ops::RangeInclusive;
+
+use cinetik_core::{Dictionary, Result, Shape, ensure};
+use cinetik_ir::{self as ir, Id};
+
+use super::{Family, OpCode, broadcast_shapes};
+use crate::lower::Lowering;
+use crate::{DynamicAxes, Type};
+
+/// Step `t` of the result is step `t - offset` of the first input, or the second input where there is no such step.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Delay {
+    pub offset: isize,
+}
+
+impl Delay {
+    /// Looks `steps` back, or as many ahead if not `past`.
+    pub fn new(steps: usize, past: bool) -> Result<Self> {
+        ensure!((1..=i32::MAX as usize).contains(&steps), "a delay takes 1 to {} time steps, not {steps}", i32::MAX);
+        Ok(Self { offset: if past { steps as isize } else { -(steps as isize) } })
+    }
+}
+
+impl Family for Delay {
+    fn code(&self) -> OpCode {
+        if self.offset > 0 { OpCode::PastValue } else { OpCode::FutureValue }
+    }
+
+    fn read(code: OpCode, attributes: &Dictionary) -> Result<Option<Self>> {
+        code.is_delay().then(|| Self::new(attributes.required("offset")?, code == OpCode::PastValue)).transpose()
+    }
+
+    fn attributes(&self, _: &[Type]) -> Dictionary {
+        Dictionary::new().with("offset", self.offset.unsigned_abs())
+    }
+
+    fn arity(&self) -> RangeInclusive<usize> {
+        2..=2
+    }
+
+    fn shapes(&self, inputs: &mut [Shape]) -> Result<Vec<Shape>> {
+        Ok(vec![broadcast_shapes(inputs)?])
+    }
+
+    fn dynamic_axes(&self, inputs: &[Type]) -> Result<DynamicAxes> {
+        Ok(inputs[0].axes.clone())
+    }
+
+    fn aligns_rows(&self) -> bool {
+        false
+    }
+
+    fn lower(&self, b: &Lowering, inputs: &[Id], _: &[ir::Type]) -> Result<Vec<Id>> {
+        Ok(vec![b.shift(inputs[0], self.offset, inputs[1])])
+    }
+}
