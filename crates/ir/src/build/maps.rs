@@ -113,6 +113,8 @@ impl Builder {
         let reduced = |axis: &usize| from[*axis] != to[*axis];
         let result = if *from == to && !over_rows {
             x
+        } else if node.ty.width() == 0 {
+            self.splat(kind.identity(), ty)
         } else if let Op::Permute(order) = &node.op {
             let mut before = Type::new(ty.space, &to);
             order.iter().zip(to.iter()).for_each(|(&axis, &dim)| before.shape[axis] = dim);

@@ -33,6 +33,7 @@ impl Builder {
         let ty = Type::new(node.ty.space, permuted(&node.ty.shape));
         match &node.op {
             Op::Permute(first) => self.permute(node.args[0], &order.iter().map(|&i| first[i]).collect::<Vec<_>>()),
+            Op::Outer if order == [1, 0] => self.outer(node.args[1], node.args[0]),
             Op::Broadcast => self.broadcast(self.permute(node.args[0], order), &ty),
             _ if order.iter().filter(|&&axis| node.ty.shape[axis] != 1).is_sorted() => self.reshape(x, ty.shape),
             _ => self.push(Op::Permute(order.into()), &[x], ty),

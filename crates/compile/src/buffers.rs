@@ -1,0 +1,156 @@
+//! Gives every value a home, and lets values that are never alive together share one.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use cinetik_core::Array;
+use cinetik_ir::plan::{Buffer, Home, Plan, Schedule, Stage, Task};
+use cinetik_ir::{MapId, Op, Signature, Space};
+use rustc_hash::FxHashMap;
+
+use crate::work::Graph;
+
+/// When a buffer is first and last used, as (stage, kernel).
+struct Life {
+    node: usize,
+    span: RangeInclusive<(usize, usize)>,
+    /// Whether a kernel reads rows other than the one at hand.
+    read_across: bool,
+}
+
+/// Memory that buffers share.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Area {
+    Kept,
+    Scratch(Space),
+    Local(usize),
+}
+
+pub fn place(graph: Graph, mut stages: Vec<Stage>) -> Plan {
+    let lives = number(&graph, &mut stages);
+    let Graph { mut signature, nodes, outputs, .. } = graph;
+    let mut areas: BTreeMap<Area, Allocator> = BTreeMap::new();
+    let mut buffers = Vec::new();
+    for life in &lives {
+        let ty = &nodes[life.node].ty;
+        let home = match (&nodes[life.node].op, outputs.iter().position(|&output| output == life.node)) {
+            (&Op::Input(index), _) => Home::Input(index),
+            (&Op::Literal(index), _) => Home::Literal(index),
+            (Op::Scalar(_), _) => Home::Scalars,
+            (&Op::Const(bits), _) => {
+                signature.literals.push(Array::from(f64::from_bits(bits)));
+                Home::Literal(signature.literals.len() - 1)
+            }
+            (_, Some(index)) => Home::Output(index),
+            (_, None) => {
+                let (area, span) = area(life, ty.space, &stages);
+                let offset = areas.entry(area).or_default().take(ty.width(), span);
+                match area {
+                    Area::Kept => Home::Kept { offset },
+                    Area::Scratch(_) => Home::Scratch { offset },
+                    Area::Local(_) => Home::Local { offset },
+                }
+            }
+        };
+        buffers.push(Buffer { space: ty.space, width: ty.width(), home });
+    }
+
+    let (mut kept, mut scratch) = (0, Vec::new());
+    for (area, Allocator { size, .. }) in areas {
+        match area {
+            Area::Kept => kept = size,
+            Area::Scratch(space) => scratch.push((space, size)),
+            Area::Local(stage) => stages[stage].local = size,
+        }
+    }
+    let writes = stages.iter().flat_map(|stage| &stage.kernels).flat_map(|kernel| &kernel.writes);
+    let input = |buffer: usize| if let Home::Input(index) = buffers[buffer].home { Some(index) } else { None };
+    let assigned = writes.filter_map(|view| input(view.buffer)).collect();
+    let (maps, outputs) = (used_maps(&signature, &stages), outputs.iter().map(|&id| nodes[id].ty.clone()).collect());
+    Plan { signature, outputs, assigned, maps, buffers, scratch, kept, stages }
+}
+
+/// Renumbers the views' buffers, from nodes to the order of first use, and gives the life of each.
+fn number(graph: &Graph, stages: &mut [Stage]) -> Vec<Life> {
+    let (mut lives, mut numbers) = (Vec::<Life>::new(), FxHashMap::default());
+    for (s, stage) in stages.iter_mut().enumerate() {
+        for (k, kernel) in stage.kernels.iter_mut().enumerate() {
+            let across = matches!(kernel.task, Task::Primitive(Op::Rows { .. }));
+            let reads = kernel.reads.iter_mut().map(|view| (view, across));
+            for (view, across) in reads.chain(kernel.writes.iter_mut().map(|view| (view, false))) {
+                let node = view.buffer;
+                if let Op::Scalar(index) = graph.nodes[node].op {
+                    view.offset = index;
+                }
+                view.buffer = *numbers.entry(node).or_insert_with(|| {
+                    lives.push(Life { node, span: (s, k)..=(s, k), read_across: false });
+                    lives.len() - 1
+                });
+                let life = &mut lives[view.buffer];
+                life.span = *life.span.start()..=(s, k);
+                life.read_across |= across;
+            }
+        }
+    }
+    lives
+}
+
+/// The area for a buffer, and the time for which it holds its place there.
+fn area(life: &Life, space: Space, stages: &[Stage]) -> (Area, RangeInclusive<(usize, usize)>) {
+    let (first, last) = (*life.span.start(), *life.span.end());
+    let rows_of = |stage: usize| match stages[stage].schedule {
+        Schedule::Rows(space) | Schedule::Loop { steps: space, .. } => Some(space),
+        Schedule::Weights | Schedule::Whole => None,
+    };
+    if first.0 == last.0 && rows_of(first.0) == Some(space) && !life.read_across {
+        return (Area::Local(first.0), life.span.clone());
+    }
+    if first.0 != last.0 && stages[first.0].schedule == Schedule::Weights {
+        return (Area::Kept, (0, 0)..=(stages.len(), 0));
+    }
+    // Blocks and time steps are at different kernels of a stage at once, so there a life takes in the whole stage.
+    let moment = |(stage, kernel): (usize, usize)| (stage, if rows_of(stage).is_some() { 0 } else { kernel });
+    (Area::Scratch(space), moment(first)..=moment(last))
+}
+
+/// Hands out the lowest offset that is free for a span of time. Spans come in the order of their starts.
+#[derive(Default)]
+struct Allocator {
+    /// The end, and the last moment, of the buffer at each offset.
+    taken: BTreeMap<usize, (usize, (usize, usize))>,
+    size: usize,
+}
+
+impl Allocator {
+    fn take(&mut self, width: usize, span: RangeInclusive<(usize, usize)>) -> usize {
+        let width = width.max(1).next_multiple_of(Home::ALIGNMENT);
+        self.taken.retain(|_, (_, last)| *last >= *span.start());
+        let mut offset = 0;
+        for (&start, &(end, _)) in &self.taken {
+            if start - offset >= width {
+                break;
+            }
+            offset = end;
+        }
+        let end = offset.saturating_add(width);
+        self.taken.insert(offset, (end, *span.end()));
+        self.size = self.size.max(end);
+        offset
+    }
+}
+
+fn used_maps(signature: &Signature, stages: &[Stage]) -> Vec<MapId> {
+    let mut used = vec![false; signature.maps.len()];
+    for kernel in stages.iter().flat_map(|stage| &stage.kernels) {
+        if let Task::Primitive(Op::Rows { map, .. } | Op::Dense(map) | Op::Assign { rows: Some(map), .. }) = kernel.task
+        {
+            used[map.0] = true;
+        }
+    }
+    for index in (0..used.len()).rev() {
+        if used[index] {
+            signature.maps[index].parts(&signature.touched).into_iter().for_each(|part| used[part.0] = true);
+        }
+    }
+    (0..used.len()).filter(|&index| used[index]).map(MapId).collect()
+}
