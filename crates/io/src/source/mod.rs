@@ -1,0 +1,82 @@
+//! From chunks to minibatches.
+//!
+//! `timeline` lays the sequences of all sweeps in one order, `cursor` walks it and picks the pieces of each
+//! minibatch, and `pack` copies or decodes them. `reader` drives the three, ahead of need where that pays.
+
+mod builder;
+mod cursor;
+mod join;
+mod pack;
+mod reader;
+mod timeline;
+
+use cinetik_core::{Dictionary, Result, ensure, invalid};
+
+pub use builder::{Builder, Shuffle};
+pub use reader::MinibatchSource;
+
+use crate::{Minibatch, StreamInformation};
+
+/// Anything that delivers minibatches and can go back to an earlier place.
+pub trait Source: Send {
+    fn streams(&self) -> &[StreamInformation];
+
+    /// `worker`'s share of the next minibatch of about `samples` samples in all, or `None` if it has no data left.
+    fn next_share(&mut self, samples: usize, worker: Worker) -> Result<Option<Minibatch>>;
+
+    /// The present place, for [`Source::restore`].
+    fn checkpoint(&self) -> Result<Dictionary>;
+
+    /// Goes on from a checkpoint. After a failure the place is unchanged.
+    fn restore(&mut self, checkpoint: &Dictionary) -> Result<()>;
+
+    /// Whether the data repeats for ever.
+    fn is_infinite(&self) -> bool;
+
+    /// As many whole sequences as fit in `samples`, and at least one; `None` at the end of the data.
+    fn next_minibatch(&mut self, samples: usize) -> Result<Option<Minibatch>> {
+        self.next_share(samples, Worker::ALONE)
+    }
+
+    /// The stream called `name`.
+    fn stream(&self, name: &str) -> Result<&StreamInformation> {
+        let names = || self.streams().iter().map(|stream| &stream.name).collect::<Vec<_>>();
+        let found = self.streams().iter().find(|stream| stream.name == name);
+        found.ok_or_else(|| invalid!("there is no stream '{name}' among {:?}", names()))
+    }
+}
+
+/// One of several processes that share each minibatch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Worker {
+    rank: usize,
+    count: usize,
+}
+
+impl Worker {
+    /// The only worker.
+    pub const ALONE: Self = Self { rank: 0, count: 1 };
+
+    pub fn new(rank: usize, count: usize) -> Result<Self> {
+        ensure!(rank < count, "there is no worker {rank} among {count}, which are counted from 0");
+        Ok(Self { rank, count })
+    }
+
+    pub fn rank(self) -> usize {
+        self.rank
+    }
+
+    pub fn count(self) -> usize {
+        self.count
+    }
+
+    /// Whether item `index` falls to this worker when items are dealt in turn.
+    pub(crate) fn owns(self, index: usize) -> bool {
+        index % self.count == self.rank
+    }
+
+    /// How many of `total` items fall to this worker.
+    pub(crate) fn share_of(self, total: usize) -> usize {
+        total / self.count + usize::from(self.rank < total % self.count)
+    }
+}

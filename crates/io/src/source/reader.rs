@@ -1,0 +1,148 @@
+use std::collections::VecDeque;
+use std::sync::mpsc::{Receiver, sync_channel};
+
+use cinetik_core::{Dictionary, Result, ensure, failed};
+
+use super::builder::Options;
+use super::cursor::{Cursor, Plan};
+use super::timeline::Timeline;
+use crate::fault::warn;
+use crate::pool::POOL;
+use crate::{Builder, Deserializer, Minibatch, Shuffle, Source, StreamInformation, Worker};
+
+/// With two under way, no thread idles while the last image of one is decoded.
+const MINIBATCHES_AHEAD: usize = 2;
+
+/// Minibatches from one or more deserializers: shuffled, repeated, cut and shared out as its [`Builder`] says.
+pub struct MinibatchSource {
+    timeline: Timeline,
+    cursor: Cursor,
+    /// The minibatches that follow if `request` is repeated.
+    ahead: VecDeque<Decoding>,
+    request: Option<(usize, Worker)>,
+}
+
+struct Decoding {
+    result: Receiver<Result<Option<Minibatch>>>,
+    cursor_after: Cursor,
+}
+
+impl MinibatchSource {
+    pub fn builder(deserializer: impl Deserializer) -> Builder {
+        Builder::new(vec![Box::new(deserializer)])
+    }
+
+    pub(super) fn new(deserializer: Box<dyn Deserializer>, options: Options) -> Self {
+        let timeline = Timeline::new(deserializer, options);
+        Self { timeline, cursor: Cursor::default(), ahead: VecDeque::new(), request: None }
+    }
+
+    /// Minibatches of `samples` until the data ends. An error is the last item.
+    pub fn minibatches(&mut self, samples: usize) -> impl Iterator<Item = Result<Minibatch>> {
+        let mut has_failed = false;
+        std::iter::from_fn(move || {
+            let next = if has_failed { None } else { self.next_minibatch(samples).transpose() };
+            has_failed |= matches!(next, Some(Err(_)));
+            next
+        })
+    }
+
+    fn next_copied(&mut self, samples: usize, worker: Worker) -> Result<Option<Minibatch>> {
+        let before = self.cursor.bookmark();
+        let plan = self.cursor.plan(&mut self.timeline, samples, worker);
+        let copy = |plan: Plan| (!plan.pieces.is_empty()).then(|| plan.copy(self.timeline.streams())).transpose();
+        plan.and_then(copy).inspect_err(|_| self.cursor = before)
+    }
+
+    fn next_decoded(&mut self, samples: usize, worker: Worker) -> Result<Option<Minibatch>> {
+        loop {
+            let Decoding { result, cursor_after } = match self.ahead.pop_front() {
+                Some(decoding) => decoding,
+                None => {
+                    let mut cursor = self.cursor.clone();
+                    let plan = cursor.plan(&mut self.timeline, samples, worker)?;
+                    if plan.pieces.is_empty() {
+                        self.cursor = cursor;
+                        return Ok(None);
+                    }
+                    self.start_decoding(plan, cursor)
+                }
+            };
+            self.decode_ahead(&cursor_after, samples, worker);
+            let result = result.recv().unwrap_or_else(|_| Err(failed!("a reader's thread has stopped")));
+            let minibatch = result.inspect_err(|_| self.ahead.clear())?;
+            self.cursor = cursor_after;
+            if minibatch.is_some() {
+                return Ok(minibatch);
+            }
+        }
+    }
+
+    fn decode_ahead(&mut self, from: &Cursor, samples: usize, worker: Worker) {
+        while self.ahead.len() < MINIBATCHES_AHEAD {
+            let mut cursor = self.ahead.back().map_or(from, |last| &last.cursor_after).clone();
+            // An error is dropped here, and met again when its minibatch is due.
+            let plan = cursor.plan(&mut self.timeline, samples, worker).unwrap_or_default();
+            if plan.pieces.is_empty() {
+                return;
+            }
+            self.ahead.push_back(self.start_decoding(plan, cursor));
+        }
+    }
+
+    fn start_decoding(&self, plan: Plan, cursor_after: Cursor) -> Decoding {
+        let (streams, tolerance) = (self.streams().to_vec(), self.timeline.options.tolerance.clone());
+        let (sender, result) = sync_channel(1);
+        POOL.spawn_fifo(move || _ = sender.send(plan.decode(&streams, &tolerance)));
+        Decoding { result, cursor_after }
+    }
+}
+
+impl Source for MinibatchSource {
+    fn streams(&self) -> &[StreamInformation] {
+        self.timeline.streams()
+    }
+
+    fn next_share(&mut self, samples: usize, worker: Worker) -> Result<Option<Minibatch>> {
+        ensure!(samples > 0, "the minibatch size must be positive");
+        let limit = 1 << 28;
+        ensure!(
+            samples <= limit || !self.is_infinite(),
+            "endless data gives minibatches of up to {limit} samples, not {samples}"
+        );
+        let previous = self.request.replace((samples, worker));
+        if previous != self.request {
+            self.ahead.clear();
+        }
+        let (options, chunks) = (&self.timeline.options, self.timeline.chunk_count());
+        if previous.is_none()
+            && options.shuffle != Shuffle::Off
+            && options.truncation.is_none()
+            && worker.rank() >= chunks
+        {
+            warn(format_args!(
+                "worker {} gets no data: shuffled data is shared out by chunk, and has {chunks}",
+                worker.rank()
+            ));
+        }
+        match self.timeline.cache.deserializer.decodes_on_read() {
+            true => self.next_decoded(samples, worker),
+            false => self.next_copied(samples, worker),
+        }
+    }
+
+    fn checkpoint(&self) -> Result<Dictionary> {
+        Ok(self.cursor.checkpoint())
+    }
+
+    fn restore(&mut self, checkpoint: &Dictionary) -> Result<()> {
+        let restored = self.cursor.restored(&mut self.timeline, checkpoint);
+        self.cursor = restored.map_err(|error| error.within("restoring a minibatch source"))?;
+        self.ahead.clear();
+        Ok(())
+    }
+
+    fn is_infinite(&self) -> bool {
+        self.timeline.options.max_samples.is_none() && self.timeline.options.max_sweeps.is_none()
+    }
+}
