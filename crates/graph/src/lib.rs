@@ -5,6 +5,7 @@ mod initializer;
 mod lower;
 pub mod ops;
 pub mod primitives;
+mod seed;
 pub mod table;
 
 pub use graph::{
@@ -12,5 +13,6 @@ pub use graph::{
     UserOutput, UserState, Variable, VariableKind, WeakFunction, allow_renaming_functions, as_block, as_composite,
     combine,
 };
-pub use initializer::Initializer;
+pub use initializer::{Distribution, Initializer, Random};
+pub use seed::{next_random_seed, reset_random_seed, set_fixed_random_seed};
 pub use table::{Operand, Operands};

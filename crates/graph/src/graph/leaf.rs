@@ -54,7 +54,10 @@ impl Variable {
         ensure!(!holds_value || !ty.shape.has_free_dimension(), "{kind:?} '{name}' cannot have a free dimension");
         let contents = match (contents, holds_value) {
             (Contents::None, false) => Contents::None,
-            (Contents::Initializer(initializer), true) => Contents::Initializer(initializer.seeded()),
+            (Contents::Initializer(initializer), true) => {
+                initializer.check().map_err(place)?;
+                Contents::Initializer(initializer.seeded())
+            }
             (Contents::Array(array), true) => Contents::Array(fit(&mut ty, array).map_err(place)?),
             _ => return Err(invalid!("{kind:?} '{name}': parameters and constants have a value, and others do not")),
         };
