@@ -15,6 +15,7 @@ use crate::atomic::{self, Staged};
 use crate::source::{parse_bytes, parse_file};
 
 pub(crate) use read::read;
+pub(crate) use schema::{data_type_code, data_type_of};
 use write::Encoded;
 
 pub fn load(path: impl AsRef<Path>) -> Result<Dictionary> {
