@@ -1,10 +1,14 @@
 """CNTK 2.7's API on Cinetik, a compiler for neural networks written in Rust."""
 
-from . import _cinetik, axis, core, device
+from . import _cinetik, axis, cntk_py, core, debugging, device, logging, losses, metrics, ops, random, tensor, variables
 from .axis import *
 from .core import *
 from .default_options import *
 from .device import *
+from .losses import *
+from .metrics import *
+from .ops import *
+from .variables import Constant, Parameter, Variable
 
 # Scripts test this for the API they need. The distribution's own version is `cinetik_version`.
 __version__ = "2.7"

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from . import _cinetik
 from ._cinetik import NDArrayView, Value
 
-__all__ = ["NDArrayView", "Value", "asarray", "asvalue"]
+__all__ = ["NDArrayView", "Value", "asarray", "asvalue", "user_function"]
 
 
 def asarray(value: Any, dtype: DTypeLike | None = None) -> Any:
@@ -19,3 +20,8 @@ def asarray(value: Any, dtype: DTypeLike | None = None) -> Any:
 def asvalue(variable: Any, data_array: Any) -> Value:
     """The `Value` of an array, a sparse matrix or a list of them for `variable`."""
     return Value.create(variable, data_array)
+
+
+def user_function(user_func: Any) -> Any:
+    """The graph that leads to an instance of `UserFunction`."""
+    return _cinetik.as_composite(user_func)

@@ -7,10 +7,16 @@
 #![allow(dead_code, unused_imports)]
 
 mod axis;
+mod classes;
 mod convert;
 mod device;
 mod error;
+mod function;
+mod settings;
+mod table;
+mod user;
 mod value;
+mod variable;
 mod view;
 
 use pyo3::prelude::*;
@@ -20,7 +26,12 @@ fn _cinetik(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     axis::register(module)?;
     device::register(module)?;
+    function::register(module)?;
+    settings::register(module)?;
+    table::register(module)?;
+    user::register(module)?;
     value::register(module)?;
+    variable::register(module)?;
     view::register(module)?;
     Ok(())
 }

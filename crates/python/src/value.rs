@@ -43,14 +43,6 @@ impl PyValue {
     }
 }
 
-fn slot(variable: &Bound<'_, PyAny>) -> Result<Slot> {
-    Ok(Slot {
-        shape: convert::shape(&variable.getattr("shape")?)?,
-        data_type: convert::data_type(&variable.getattr("dtype")?)?,
-        dynamic_axes: variable.getattr("dynamic_axes")?.len()?,
-    })
-}
-
 /// The indices in a list or array, with `None` for each that is skipped.
 fn indices(items: &Bound<'_, PyAny>) -> Result<Vec<Option<usize>>> {
     let items = if items.is_instance_of::<PyUntypedArray>() { items.call_method0("tolist")? } else { items.clone() };
@@ -94,7 +86,8 @@ impl PyValue {
         device: Option<PyDevice>,
         read_only: bool,
     ) -> Result<Self> {
-        Ok(Self { is_read_only: read_only, ..convert::value(data, &slot(var)?, seq_starts.as_deref())?.into() })
+        let slot = Slot::of(&convert::variable(var)?)?;
+        Ok(Self { is_read_only: read_only, ..convert::value(data, &slot, seq_starts.as_deref())?.into() })
     }
 
     /// Sparse one-hot samples from a list of indices, or sequences of them from a list of such lists.

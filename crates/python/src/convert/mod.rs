@@ -3,10 +3,14 @@
 mod array;
 mod batch;
 mod dictionary;
+mod feed;
+mod graph;
 
 pub use array::{array, array_to_py, csr_to_py, dense_to_py};
 pub use batch::{Slot, sequences_to_py, value, value_to_py};
 pub use dictionary::{dictionary, dictionary_to_py, dictionary_value, dictionary_value_to_py};
+pub use feed::{fed_value, feed};
+pub use graph::{function, is_symbolic, operand, operands, variable, variable_pairs, variables};
 
 use cinetik_core::{Axis, DataType, Shape, invalid};
 use numpy::{PyArrayDescr, PyArrayDescrMethods};
@@ -33,6 +37,11 @@ pub fn one_or_many<'py, T>(
 pub fn integer(object: &Bound<'_, PyAny>) -> Result<i64> {
     let whole = || object.extract::<f64>().ok().filter(|x| x.fract() == 0.0).map(|x| x as i64);
     object.extract().ok().or_else(whole).ok_or_else(|| wrong_type("an integer", object))
+}
+
+/// The value of a Python or NumPy number. An array is not one, even with one element.
+pub fn number(object: &Bound<'_, PyAny>) -> Option<f64> {
+    if object.is_instance_of::<numpy::PyUntypedArray>() { None } else { object.extract().ok() }
 }
 
 /// A shape from one dimension or several.

@@ -1,0 +1,28 @@
+//! Settings of the whole process.
+
+use pyo3::prelude::*;
+
+/// Lets a function's name be changed once it is set.
+#[pyfunction]
+fn allow_renaming_functions() {
+    cinetik_graph::allow_renaming_functions();
+}
+
+/// Makes `seed` the next of the seeds that initializers and random ops take in turn when given none.
+#[pyfunction]
+#[pyo3(signature = (seed=0))]
+fn reset_random_seed(seed: u64) {
+    cinetik_graph::reset_random_seed(seed);
+}
+
+/// Makes every initializer and random op that is given no seed take this one.
+#[pyfunction]
+fn set_fixed_random_seed(seed: u64) {
+    cinetik_graph::set_fixed_random_seed(seed);
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(allow_renaming_functions, module)?)?;
+    module.add_function(wrap_pyfunction!(reset_random_seed, module)?)?;
+    module.add_function(wrap_pyfunction!(set_fixed_random_seed, module)?)
+}

@@ -1,0 +1,4 @@
+"""Tools for finding faults in models."""
+
+from . import debug
+from .debug import *

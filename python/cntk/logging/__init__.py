@@ -1,0 +1,4 @@
+"""Progress reports, and searches and drawings of graphs."""
+
+from . import graph
+from .graph import *

@@ -1,0 +1,3 @@
+"""Functions to minimise in training."""
+
+from ._table.losses import *  # noqa: F403

@@ -1,0 +1,3 @@
+"""Measures of a model's quality, which have no gradient."""
+
+from ._table.metrics import *  # noqa: F403
