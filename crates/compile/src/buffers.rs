@@ -65,7 +65,8 @@ pub fn place(graph: Graph, mut stages: Vec<Stage>) -> Plan {
     }
     let writes = stages.iter().flat_map(|stage| &stage.kernels).flat_map(|kernel| &kernel.writes);
     let input = |buffer: usize| if let Home::Input(index) = buffers[buffer].home { Some(index) } else { None };
-    let assigned = writes.filter_map(|view| input(view.buffer)).collect();
+    let mut assigned: Vec<usize> = writes.filter_map(|view| input(view.buffer)).collect();
+    assigned.sort_unstable();
     let (maps, outputs) = (used_maps(&signature, &stages), outputs.iter().map(|&id| nodes[id].ty.clone()).collect());
     Plan { signature, outputs, assigned, maps, buffers, scratch, kept, stages }
 }

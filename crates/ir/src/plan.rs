@@ -9,7 +9,7 @@ use crate::{Call, MapId, Op, Reduction, Rows, Scalar, Signature, Space, Type};
 pub struct Plan {
     pub signature: Signature,
     pub outputs: Vec<Type>,
-    /// The inputs that kernels write.
+    /// The inputs that kernels write, in rising order.
     pub assigned: Vec<usize>,
     /// The row maps that kernels use, each after its parts.
     pub maps: Vec<MapId>,

@@ -1,0 +1,180 @@
+//! A routine runs one kernel of a plan on some rows, or a share of that work.
+
+mod conv;
+mod fused;
+mod host;
+mod lookup;
+mod pooling;
+mod product;
+mod reduce;
+mod rows;
+
+use cinetik_core::Result;
+use cinetik_ir::plan::{Home, Kernel, Plan, Task, View};
+use cinetik_ir::{Op, Reduction};
+use cinetik_kernels::{Kernels, Real, Span};
+use rustc_hash::FxHashMap;
+
+use crate::context::{Context, Frame, Part};
+
+pub trait Routine<T: Real>: Send + Sync {
+    fn run(&self, context: &Context<T>) -> Result<()>;
+
+    fn cost(&self, lanes: usize) -> Cost;
+
+    /// The elements of workspace that it needs.
+    fn workspace(&self) -> usize {
+        0
+    }
+
+    /// The fewest rows on which it runs at full speed.
+    fn least_rows(&self) -> usize {
+        1
+    }
+
+    /// For a routine that sums over rows: how, and into what. It then adds to [`Context::total`] instead of writing.
+    fn total(&self) -> Option<(Reduction, &View)> {
+        None
+    }
+
+    /// The work on a single operand that must come first. Its result is [`Context::prepared`].
+    fn preparation(&self) -> Option<Box<dyn Preparation<T>>> {
+        None
+    }
+}
+
+/// A rearrangement of weights, which is made again only when they have changed.
+pub trait Preparation<T: Real>: Send + Sync {
+    /// The weights, and a name for what is done to them. Preparations that agree on both are made once.
+    fn key(&self) -> (View, String);
+
+    /// The number of elements in the result.
+    fn size(&self, kernels: &(dyn Kernels<T> + 'static)) -> usize;
+
+    fn make(&self, frame: &Frame<T>, out: Span<T>, part: Part);
+}
+
+/// A guess at a routine's cycles, good enough to decide how to share it among threads.
+#[derive(Clone, Copy, Default)]
+pub struct Cost {
+    pub fixed: f64,
+    pub per_row: f64,
+}
+
+impl Cost {
+    /// For so many passes over `width` elements of each row.
+    pub fn of_passes(passes: f64, width: usize, lanes: usize) -> Self {
+        Self { fixed: 50.0 * passes.max(1.0).sqrt(), per_row: passes * width as f64 / lanes as f64 }
+    }
+
+    pub fn of(self, rows: f64) -> f64 {
+        self.fixed + self.per_row * rows
+    }
+}
+
+impl std::iter::Sum for Cost {
+    fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
+        costs.fold(Self::default(), |a, b| Self { fixed: a.fixed + b.fixed, per_row: a.per_row + b.per_row })
+    }
+}
+
+/// A routine, with what the schedule needs to know of it.
+pub struct Loaded<T: Real> {
+    pub routine: Box<dyn Routine<T>>,
+    pub cost: Cost,
+    pub on_host: bool,
+    /// The room that a thread's running total takes.
+    pub total_len: usize,
+    pub preparation: Option<usize>,
+    /// Where its preparation lies among the others.
+    pub prepared_at: usize,
+}
+
+impl<T: Real> Loaded<T> {
+    pub fn new(plan: &Plan, kernel: &Kernel, kernels: &(dyn Kernels<T> + 'static), all: &mut Preparations<T>) -> Self {
+        let routine = routine(plan, kernel);
+        let preparation = routine.preparation().map(|preparation| all.add(preparation, kernels));
+        Self {
+            cost: routine.cost(kernels.lanes()),
+            on_host: matches!(kernel.task, Task::Primitive(Op::Host(_))),
+            total_len: routine.total().map_or(0, |(_, view)| view.width().next_multiple_of(Home::ALIGNMENT)),
+            preparation,
+            prepared_at: preparation.map_or(0, |index| all.entries[index].offset),
+            routine,
+        }
+    }
+}
+
+fn routine<T: Real>(plan: &Plan, kernel: &Kernel) -> Box<dyn Routine<T>> {
+    let op = match &kernel.task {
+        Task::Fused(steps) => return Box::new(fused::FusedRoutine::new(steps, kernel, size_of::<T>())),
+        Task::Primitive(op) => op,
+    };
+    let sums = kernel.writes.first().is_some_and(|view| plan.buffers[view.buffer].space != kernel.space);
+    let kernel = kernel.clone();
+    match *op {
+        Op::MatMul => Box::new(product::MatMul::new(kernel)),
+        Op::Outer => Box::new(product::Outer::new(kernel)),
+        Op::BatchMatMul => Box::new(product::BatchMatMul(kernel)),
+        Op::Reduce(kind) => Box::new(reduce::Reduce::new(kernel, kind, sums)),
+        Op::Rows { map, width } => Box::new(rows::Take::new(plan, kernel, map, width)),
+        Op::Assign { rows: Some(map), .. } => Box::new(rows::Put { kernel, map }),
+        Op::Dense(map) => Box::new(rows::Dense { kernel, map }),
+        Op::Random(seed) => Box::new(rows::Random { kernel, seed }),
+        Op::Gather => Box::new(lookup::Gather(kernel)),
+        Op::Scatter => Box::new(lookup::Scatter { kernel, sums }),
+        Op::TopK => Box::new(lookup::TopK(kernel)),
+        Op::Conv { ref window, groups, pass } => conv::routine(kernel, window, groups, pass),
+        Op::Pool { ref window, kind } => Box::new(pooling::Pool { kernel, window: (**window).clone(), kind }),
+        Op::Host(index) => Box::new(host::Host { kernel, index }),
+        _ => unreachable!("the compiler makes no kernel of {op:?}"),
+    }
+}
+
+/// A plan's preparations, laid out one after another.
+#[derive(Default)]
+pub struct Preparations<T: Real> {
+    entries: Vec<Entry<T>>,
+    known: FxHashMap<(View, String), usize>,
+}
+
+struct Entry<T> {
+    preparation: Box<dyn Preparation<T>>,
+    source: usize,
+    offset: usize,
+    size: usize,
+}
+
+impl<T: Real> Preparations<T> {
+    fn add(&mut self, preparation: Box<dyn Preparation<T>>, kernels: &(dyn Kernels<T> + 'static)) -> usize {
+        let offset = self.size() as usize;
+        *self.known.entry(preparation.key()).or_insert_with_key(|(view, _)| {
+            let size = preparation.size(kernels).next_multiple_of(Home::ALIGNMENT);
+            self.entries.push(Entry { preparation, source: view.buffer, offset, size });
+            self.entries.len() - 1
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// The elements of all together.
+    pub fn size(&self) -> u128 {
+        self.entries.last().map_or(0, |last| last.offset as u128 + last.size as u128)
+    }
+
+    /// The buffer that each is made from.
+    pub fn sources(&self) -> impl Iterator<Item = usize> + '_ {
+        self.entries.iter().map(|entry| entry.source)
+    }
+
+    pub fn cycles(&self, index: usize) -> f64 {
+        self.entries[index].size as f64 / 2.0
+    }
+
+    pub fn make(&self, index: usize, frame: &Frame<T>, memory: Span<T>, part: Part) {
+        let entry = &self.entries[index];
+        entry.preparation.make(frame, memory.skip(entry.offset).take(entry.size), part);
+    }
+}

@@ -1,0 +1,192 @@
+//! Matrix products.
+
+use cinetik_core::{Dims, Result};
+use cinetik_ir::plan::{Kernel, View};
+use cinetik_ir::{Reduction, Space};
+use cinetik_kernels::{Kernels, Matrix, PRODUCT_WORKSPACE, Real, Span, TILE_ROWS};
+
+use super::{Cost, Preparation, Routine};
+use crate::context::{Context, Frame, Part};
+
+/// The cost of `lines` lines a row, each times a matrix of `weights` elements.
+pub fn cost(lines: usize, weights: usize, lanes: usize) -> Cost {
+    // Weights stream from the second-level cache if they fit it, and else at half the speed.
+    let vectors = weights as f64 / lanes as f64;
+    Cost { fixed: 200.0 + vectors * if weights < 1 << 17 { 0.5 } else { 1.0 }, per_row: lines as f64 * vectors / 2.0 }
+}
+
+/// A view whose lines, over all rows, are the rows of a matrix.
+struct Lines {
+    view: View,
+    per_row: usize,
+    strides: [usize; 2],
+}
+
+impl Lines {
+    fn new(view: &View, space: Space) -> Self {
+        let stride = view.matrix(space).expect("the compiler makes a product's operands matrices");
+        let per_row = view.shape.iter().rev().skip(1).product();
+        Self { view: view.clone(), per_row, strides: [stride, view.line().1] }
+    }
+
+    fn width(&self) -> usize {
+        self.view.line().0
+    }
+
+    fn matrix<'a, T: Real>(&self, context: &Context<'a, T>) -> Matrix<'a, T> {
+        context.at(&self.view).matrix(Dims([context.rows.len() * self.per_row, self.width()]), self.strides)
+    }
+}
+
+pub struct MatMul {
+    left: Lines,
+    weights: Pack,
+    addend: Option<Lines>,
+    result: Lines,
+}
+
+impl MatMul {
+    pub fn new(kernel: Kernel) -> Self {
+        let lines = |view| Lines::new(view, kernel.space);
+        let (left, result) = (lines(&kernel.reads[0]), lines(&kernel.writes[0]));
+        Self { left, weights: Pack(kernel.reads[1].clone()), addend: kernel.reads.get(2).map(lines), result }
+    }
+}
+
+impl<T: Real> Routine<T> for MatMul {
+    fn run(&self, context: &Context<T>) -> Result<()> {
+        let (kernels, result) = (context.kernels(), self.result.matrix(context));
+        let [rows, columns] = context.part.block(result.dims(), Dims([TILE_ROWS, kernels.panel()]));
+        let own = |lines: &Lines| lines.matrix(context).rows(rows.clone()).columns(columns.clone());
+        let weights = kernels.packed(context.prepared, self.weights.dims()).columns(columns.clone());
+        let (left, addend) = (self.left.matrix(context).rows(rows.clone()), self.addend.as_ref().map(own));
+        kernels.multiply(&own(&self.result), &left, &weights, addend.as_ref(), context.workspace);
+        Ok(())
+    }
+
+    fn cost(&self, lanes: usize) -> Cost {
+        cost(self.left.per_row, self.weights.dims().size(), lanes)
+    }
+
+    fn workspace(&self) -> usize {
+        PRODUCT_WORKSPACE
+    }
+
+    fn least_rows(&self) -> usize {
+        let lines: usize = if self.weights.dims().size() < 1 << 15 { 24 } else { 72 };
+        lines.div_ceil(self.left.per_row.max(1))
+    }
+
+    fn preparation(&self) -> Option<Box<dyn Preparation<T>>> {
+        Some(Box::new(self.weights.clone()))
+    }
+}
+
+/// Packs the right side of a product.
+#[derive(Clone)]
+struct Pack(View);
+
+impl Pack {
+    fn dims(&self) -> Dims<2> {
+        Dims([self.0.shape[0], self.0.shape[1]])
+    }
+}
+
+impl<T: Real> Preparation<T> for Pack {
+    fn key(&self) -> (View, String) {
+        (self.0.clone(), String::new())
+    }
+
+    fn size(&self, kernels: &(dyn Kernels<T> + 'static)) -> usize {
+        kernels.packed_len(self.dims())
+    }
+
+    fn make(&self, frame: &Frame<T>, out: Span<T>, part: Part) {
+        let (view, kernels) = (&self.0, frame.kernels);
+        let weights =
+            frame.buffers[view.buffer].skip(view.offset).matrix(self.dims(), [view.strides[0], view.strides[1]]);
+        let columns = part.share(self.dims()[1], kernels.panel());
+        kernels.pack(&kernels.packed(out, self.dims()).columns(columns.clone()), &weights.columns(columns));
+    }
+}
+
+pub struct Outer {
+    left: Lines,
+    right: Lines,
+    result: View,
+    /// A small result is summed by each thread over its own rows; a large one is cut into blocks.
+    by_rows: bool,
+}
+
+impl Outer {
+    pub fn new(kernel: Kernel) -> Self {
+        let [left, right] = [0, 1].map(|i| Lines::new(&kernel.reads[i], kernel.space));
+        let result = kernel.writes[0].clone();
+        Self { left, right, by_rows: result.width() <= 1 << 16, result }
+    }
+}
+
+impl<T: Real> Routine<T> for Outer {
+    fn run(&self, context: &Context<T>) -> Result<()> {
+        let (kernels, dims) = (context.kernels(), Dims([self.left.width(), self.right.width()]));
+        let (left, right) = (self.left.matrix(context), self.right.matrix(context));
+        if self.by_rows {
+            let (lines, total) = (context.part.share(left.dims()[0], 1), context.total.dense(dims[0], dims[1]));
+            let left = left.rows(lines.clone()).transposed();
+            kernels.multiply_once(&total, &left, &right.rows(lines), Some(&total), context.workspace);
+        } else {
+            let [rows, columns] = context.part.block(dims, Dims([TILE_ROWS, kernels.panel()]));
+            let result = context.at(&self.result).dense(dims[0], dims[1]).rows(rows.clone()).columns(columns.clone());
+            kernels.multiply_once(
+                &result,
+                &left.transposed().rows(rows),
+                &right.columns(columns),
+                None,
+                context.workspace,
+            );
+        }
+        Ok(())
+    }
+
+    fn cost(&self, lanes: usize) -> Cost {
+        cost(self.left.per_row, self.result.width(), lanes)
+    }
+
+    fn workspace(&self) -> usize {
+        PRODUCT_WORKSPACE
+    }
+
+    fn total(&self) -> Option<(Reduction, &View)> {
+        self.by_rows.then_some((Reduction::Sum, &self.result))
+    }
+}
+
+pub struct BatchMatMul(pub Kernel);
+
+impl<T: Real> Routine<T> for BatchMatMul {
+    fn run(&self, context: &Context<T>) -> Result<()> {
+        let (kernels, result) = (context.kernels(), &self.0.writes[0]);
+        let (per_row, height) = (result.shape[0], result.shape[1]);
+        let matrix = |view: &View, item: usize| {
+            let start = context.at(view).skip(item / per_row * view.row_stride + item % per_row * view.strides[0]);
+            start.matrix(Dims([view.shape[1], view.shape[2]]), [view.strides[1], view.strides[2]])
+        };
+        // Threads take whole products where there are enough, and else rows of them.
+        let [items, rows] = context.part.block(Dims([context.rows.len() * per_row, height]), Dims([1, 8 * TILE_ROWS]));
+        for item in items {
+            let [left, right] = [0, 1].map(|i| matrix(&self.0.reads[i], item));
+            let result = matrix(result, item).rows(rows.clone());
+            kernels.multiply_once(&result, &left.rows(rows.clone()), &right, None, context.workspace);
+        }
+        Ok(())
+    }
+
+    fn cost(&self, lanes: usize) -> Cost {
+        let (left, right) = (&self.0.reads[0], &self.0.reads[1]);
+        Cost::of_passes(left.shape[1] as f64 / 2.0 + 3.0, right.width(), lanes)
+    }
+
+    fn workspace(&self) -> usize {
+        PRODUCT_WORKSPACE
+    }
+}

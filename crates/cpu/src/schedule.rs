@@ -1,0 +1,287 @@
+//! Runs stages, in one of two ways.
+//!
+//! *Apart*: each thread takes its own rows, or its own sequences, through all the kernels, and never waits for another.
+//! *Together*: the threads share each kernel and meet after it. That serves few rows, and weights too large for one
+//! core's cache. An estimate of the cycles picks between them.
+
+use std::ops::Range;
+
+use bytemuck::Pod;
+use cinetik_core::{Dims, Error, Result};
+use cinetik_ir::plan::{Home, Schedule, Stage};
+use cinetik_ir::{Layout, Space};
+use cinetik_kernels::{FlushDenormals, Real, Span, TILE_ROWS};
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use crate::context::{Context, Frame, Part};
+use crate::memory::{Arena, Shared};
+use crate::pool::Team;
+use crate::routines::{Cost, Loaded, Preparations};
+
+/// The cycles that it costs to start the threads and wait for them, with the cache lines that then change cores.
+const MEETING: f64 = 2500.0;
+/// The bytes that a block of rows should take: a part of the second-level cache.
+const BLOCK_BYTES: usize = 192 << 10;
+
+pub struct Runner<'a, T: Real> {
+    frame: &'a Frame<'a, T>,
+    threads: Threads,
+    private: &'a mut Arena,
+    preparations: &'a Preparations<T>,
+    prepared: Span<'a, T>,
+    /// Which preparations are up to date.
+    pub ready: SmallVec<[bool; 64]>,
+}
+
+struct Threads {
+    team: Team,
+    count: usize,
+    /// Whether to split all work into `count` parts, however small.
+    forced: bool,
+}
+
+impl Threads {
+    /// The number of parts that work of so many cycles is worth.
+    fn parts(&self, cycles: f64) -> usize {
+        if self.forced { self.count } else { ((cycles / (2.0 * MEETING)) as usize).clamp(1, self.count) }
+    }
+
+    fn run<W>(&mut self, parts: usize, work: &W, job: fn(&W, Part) -> Result<()>) -> Result<()> {
+        let (work, failure) = (Shared::by_plan(work), Mutex::new(None::<(usize, Error)>));
+        self.team.run(parts, &|index| {
+            let _flush = FlushDenormals::start();
+            if let Err(error) = job(&work, Part { index, count: parts }) {
+                let mut failure = failure.lock();
+                if failure.as_ref().is_none_or(|first| first.0 > index) {
+                    *failure = Some((index, error));
+                }
+            }
+        });
+        failure.into_inner().map_or(Ok(()), |(_, error)| Err(error))
+    }
+
+    fn each<F: Fn(Part) -> Result<()>>(&mut self, parts: usize, job: F) -> Result<()> {
+        self.run(parts, &job, |job, part| job(part))
+    }
+
+    /// The cycles that `routines` take over `rows` rows when the threads share each.
+    fn together<T: Real>(&self, routines: &[Loaded<T>], rows: f64) -> f64 {
+        let time = |cycles: f64| match self.parts(cycles) {
+            1 => cycles,
+            // What one core has written, another now has to fetch.
+            parts => 1.1 * cycles / parts as f64 + MEETING,
+        };
+        routines.iter().map(|routine| time(routine.cost.of(rows))).sum()
+    }
+}
+
+/// The threads' own memory for some routines: for each thread a workspace and running totals, then the local buffers.
+struct Bench<'a, T: Real> {
+    frame: &'a Frame<'a, T>,
+    routines: &'a [Loaded<T>],
+    memory: Span<'a, T>,
+    workspace: usize,
+    per_thread: usize,
+    local: Span<'a, T>,
+    prepared: Span<'a, T>,
+}
+
+impl<'a, T: Real> Bench<'a, T> {
+    /// Each routine, with where its running total lies in a thread's memory.
+    fn placed(&self) -> impl Iterator<Item = (&'a Loaded<T>, usize)> + use<'a, T> {
+        self.routines.iter().scan(self.workspace, |offset, routine| {
+            *offset += routine.total_len;
+            Some((routine, *offset - routine.total_len))
+        })
+    }
+
+    /// A context for `thread`, with local buffers of `capacity` rows from `local` elements into their area.
+    fn context(
+        &self,
+        thread: usize,
+        rows: Range<usize>,
+        step: Option<usize>,
+        local: usize,
+        capacity: usize,
+    ) -> Context<'a, T> {
+        let (frame, workspace) = (self.frame, self.memory.skip(thread * self.per_thread));
+        let local = (self.local.skip(local), capacity);
+        Context { frame, rows, part: Part::ALL, step, local, workspace, total: workspace, prepared: self.prepared }
+    }
+
+    fn run(&self, (routine, total): (&Loaded<T>, usize), context: &mut Context<'a, T>) -> Result<()> {
+        (context.total, context.prepared) = (context.workspace.skip(total), self.prepared.skip(routine.prepared_at));
+        routine.routine.run(context)
+    }
+
+    fn clear_total(&self, (routine, total): (&Loaded<T>, usize), thread: usize) {
+        if let Some((kind, view)) = routine.routine.total() {
+            let total = self.memory.skip(thread * self.per_thread + total).dense(1, view.width());
+            self.frame.kernels.fill(&total, T::from_f64(kind.identity()));
+        }
+    }
+
+    fn add_up_total(&self, (routine, total): (&Loaded<T>, usize), threads: usize) {
+        if let Some((kind, view)) = routine.routine.total() {
+            let totals = self.memory.skip(total).matrix(Dims([threads, view.width()]), [self.per_thread, 1]);
+            let result = self.frame.buffers[view.buffer].dense(1, view.width());
+            self.frame.kernels.reduce_columns(kind, &result, &totals, false);
+        }
+    }
+
+    fn together(&self, threads: &mut Threads, rows: Range<usize>, step: Option<usize>) -> Result<()> {
+        for placed @ (routine, _) in self.placed() {
+            let context = |thread| self.context(thread, rows.clone(), step, 0, rows.len());
+            if routine.on_host {
+                threads.team.release();
+                self.run(placed, &mut context(0))?;
+                continue;
+            }
+            let parts = threads.parts(routine.cost.of(rows.len() as f64));
+            threads.each(parts, |part| {
+                self.clear_total(placed, part.index);
+                self.run(placed, &mut Context { part, ..context(part.index) })
+            })?;
+            self.add_up_total(placed, parts);
+        }
+        Ok(())
+    }
+}
+
+impl<'a, T: Real + Pod> Runner<'a, T> {
+    pub fn new(
+        frame: &'a Frame<'a, T>,
+        forced_parts: Option<usize>,
+        private: &'a mut Arena,
+        preparations: &'a Preparations<T>,
+        prepared: Span<'a, T>,
+    ) -> Self {
+        let count = forced_parts.unwrap_or_else(crate::threads);
+        let threads = Threads { team: Team::default(), count, forced: forced_parts.is_some() };
+        Self { frame, threads, private, preparations, prepared, ready: SmallVec::new() }
+    }
+
+    pub fn stage(&mut self, stage: &Stage, routines: &[Loaded<T>]) -> Result<()> {
+        match stage.schedule {
+            Schedule::Weights | Schedule::Whole => {
+                stage.kernels.iter().zip(routines).try_for_each(|(kernel, routine)| {
+                    let rows = self.frame.rows.count(kernel.space);
+                    let (bench, threads) = self.bench(std::slice::from_ref(routine), 0)?;
+                    bench.together(threads, 0..rows, None)
+                })
+            }
+            Schedule::Rows(space) => self.rows(stage, routines, space),
+            Schedule::Loop { steps, forward } => self.steps(stage, routines, self.frame.rows.layout(steps), forward),
+        }
+    }
+
+    /// Makes the preparations that `routines` need, and sets out memory for them with `local` elements of buffers.
+    fn bench<'b>(&'b mut self, routines: &'b [Loaded<T>], local: u128) -> Result<(Bench<'b, T>, &'b mut Threads)> {
+        let needed = routines.iter().filter_map(|routine| routine.preparation);
+        let stale: SmallVec<[usize; 16]> = needed.filter(|&it| !std::mem::replace(&mut self.ready[it], true)).collect();
+        if !stale.is_empty() {
+            let parts = self.threads.parts(stale.iter().map(|&index| self.preparations.cycles(index)).sum());
+            let prepare = |part, &index: &usize| self.preparations.make(index, self.frame, self.prepared, part);
+            self.threads.each(parts, |part| {
+                stale.iter().for_each(|index| prepare(part, index));
+                Ok(())
+            })?;
+        }
+        let workspace =
+            routines.iter().map(|it| it.routine.workspace()).max().unwrap_or(0).next_multiple_of(Home::ALIGNMENT);
+        let per_thread = workspace + routines.iter().map(|routine| routine.total_len).sum::<usize>();
+        let memory = self.private.span(per_thread as u128 * self.threads.count as u128 + local)?;
+        let local = memory.skip(per_thread * self.threads.count);
+        let bench =
+            Bench { frame: self.frame, routines, memory, workspace, per_thread, local, prepared: self.prepared };
+        Ok((bench, &mut self.threads))
+    }
+
+    fn rows(&mut self, stage: &Stage, routines: &[Loaded<T>], space: Space) -> Result<()> {
+        let (rows, cost) = (self.frame.rows.count(space), routines.iter().map(|routine| routine.cost).sum::<Cost>());
+        let parts = self.threads.parts(cost.of(rows as f64)).min(rows.max(1));
+        let most = block_rows::<T>(stage, routines);
+        let apart = cost.of(rows.div_ceil(parts) as f64) + if parts > 1 { MEETING } else { 0.0 };
+        if rows <= most * self.threads.count && self.threads.together(routines, rows as f64) < apart {
+            let (bench, threads) = self.bench(routines, stage.local as u128 * rows as u128)?;
+            return bench.together(threads, 0..rows, None);
+        }
+        let capacity = most.min(rows.div_ceil(parts)).max(1);
+        let (bench, threads) = self.bench(routines, stage.local as u128 * (capacity * parts) as u128)?;
+        threads.each(parts, |part| {
+            bench.placed().for_each(|placed| bench.clear_total(placed, part.index));
+            let own = part.share(rows, 1);
+            let count = own.len().div_ceil(capacity);
+            for index in 0..count {
+                let block =
+                    Part { index, count }.share(own.len(), if capacity % TILE_ROWS == 0 { TILE_ROWS } else { 1 });
+                let rows = own.start + block.start..own.start + block.end;
+                let mut context = bench.context(part.index, rows, None, part.index * stage.local * capacity, capacity);
+                bench.placed().try_for_each(|placed| bench.run(placed, &mut context))?;
+            }
+            Ok(())
+        })?;
+        bench.placed().for_each(|placed| bench.add_up_total(placed, parts));
+        Ok(())
+    }
+
+    fn steps(&mut self, stage: &Stage, routines: &[Loaded<T>], layout: &Layout, forward: bool) -> Result<()> {
+        let (count, sequences) = (layout.steps(), layout.order().len());
+        let steps = || (0..count).map(|step| if forward { step } else { count - 1 - step });
+        let (bench, threads) = self.bench(routines, stage.local as u128 * sequences as u128)?;
+        let cost = routines.iter().map(|routine| routine.cost).sum::<Cost>();
+        let rows = layout.sequences().steps() as f64;
+        let parts = threads.parts(cost.fixed * count as f64 + cost.per_row * rows).min(sequences.max(1));
+        let (edges, apart) = share_sequences(layout, cost, parts);
+        let together = count as f64 * threads.together(routines, rows / count.max(1) as f64);
+        if together < apart || routines.iter().any(|routine| routine.on_host) {
+            return steps().try_for_each(|step| bench.together(threads, layout.rows_at(step), Some(step)));
+        }
+        threads.each(parts, |part| {
+            let ranks = edges[part.index]..edges[part.index + 1];
+            for step in steps() {
+                let all = layout.rows_at(step);
+                let rows = all.start + ranks.start..all.end.min(all.start + ranks.end);
+                if !rows.is_empty() {
+                    let mut context =
+                        bench.context(part.index, rows, Some(step), stage.local * ranks.start, ranks.len());
+                    bench.placed().try_for_each(|placed| bench.run(placed, &mut context))?;
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+/// The most rows in a block: few enough for its buffers to stay in the cache, and enough to be worth the weights.
+fn block_rows<T: Real>(stage: &Stage, routines: &[Loaded<T>]) -> usize {
+    let views =
+        |kernel: &cinetik_ir::plan::Kernel| kernel.reads.iter().chain(&kernel.writes).map(|view| view.row_stride).max();
+    let per_row = stage.local + stage.kernels.iter().filter_map(views).max().unwrap_or(0);
+    let fitting = BLOCK_BYTES / size_of::<T>() / per_row.max(1);
+    let rows = routines.iter().map(|routine| routine.routine.least_rows()).fold(fitting.max(1), usize::max);
+    if rows > 2 * TILE_ROWS { rows / TILE_ROWS * TILE_ROWS } else { rows }
+}
+
+/// Cuts the sequences, longest first, into runs that take about equally long. Gives the edges and the longest time.
+fn share_sequences(layout: &Layout, cost: Cost, parts: usize) -> (SmallVec<[usize; 17]>, f64) {
+    let count = layout.order().len();
+    let length = |rank: usize| layout.order().get(rank).map_or(0.0, |&one| layout.sequences().lengths()[one] as f64);
+    let (mut edges, mut rank, mut longest) = (SmallVec::from_slice(&[0]), 0, 0.0f64);
+    let mut rows_left = layout.sequences().steps() as f64;
+    for left in (1..=parts).rev() {
+        // Each thread pays the fixed cost at every step of its longest sequence.
+        let later_steps: f64 = (1..left).map(|thread| length(rank + (count - rank) * thread / left)).sum();
+        let fair = (cost.per_row * rows_left + cost.fixed * (length(rank) + later_steps)) / left as f64;
+        let (first, mut time) = (rank, cost.fixed * length(rank));
+        while rank < count && (left == 1 || rank == first || time + cost.per_row * length(rank) / 2.0 < fair) {
+            time += cost.per_row * length(rank);
+            rows_left -= length(rank);
+            rank += 1;
+        }
+        edges.push(rank);
+        longest = longest.max(time);
+    }
+    (edges, longest)
+}

@@ -1,0 +1,152 @@
+//! A scalar function over matrices.
+
+use cinetik_core::Dims;
+use cinetik_ir::Scalar;
+use fearless_simd::prelude::*;
+
+use crate::real::{Real, Vector, load, splat, store};
+use crate::{Matrix, Span, copy, math};
+
+pub fn apply<S: Simd, T: Real>(simd: S, function: Scalar, out: &Matrix<T>, args: [&Matrix<T>; 3]) {
+    assert!(args.iter().all(|arg| arg.dims == out.dims));
+    let (mut out, mut args) = (*out, args.map(|arg| *arg));
+    let all = |test: &dyn Fn(&Matrix<T>) -> bool| test(&out) && args.iter().all(test);
+    if out.dims[1] == 1 {
+        (out, args) = (out.transposed(), args.map(|arg| arg.transposed()));
+    } else if all(&|matrix| matrix.strides[0] == matrix.dims[1] * matrix.strides[1]) {
+        let dims = Dims([1, out.dims[0] * out.dims[1]]);
+        args.iter_mut().chain([&mut out]).for_each(|matrix| matrix.dims = dims);
+    }
+    if out.dims[1] >= Vector::<S, T>::LEN && out.strides[1] == 1 && args.iter().all(|arg| arg.strides[1] <= 1) {
+        by_vectors(simd, function, &out, &args);
+    } else if function == Scalar::Copy {
+        copy::across(simd, &out, &args[0]);
+    } else {
+        through_buffers(simd, function, &out, &args);
+    }
+}
+
+/// For rows that are shorter than a vector, or strided.
+#[inline(never)]
+fn through_buffers<S: Simd, T: Real>(simd: S, function: Scalar, out: &Matrix<T>, args: &[Matrix<T>; 3]) {
+    const LEN: usize = 128;
+    let mut memory = [T::default(); 3 * LEN];
+    let memory = Span::from(&mut memory[..]);
+    let buffers = [0, 1, 2].map(|i| memory.skip(i * LEN));
+    let Dims([rows, columns]) = out.dims;
+    let width = columns.clamp(1, LEN);
+    for row in (0..rows).step_by(LEN / width) {
+        for column in (0..columns).step_by(width) {
+            let (rows, columns) = (row..rows.min(row + LEN / width), column..columns.min(column + width));
+            let piece = |matrix: &Matrix<T>, copy: &dyn Fn(&Matrix<T>)| {
+                copy(&matrix.rows(rows.clone()).columns(columns.clone()))
+            };
+            let dense = buffers.map(|buffer| buffer.dense(rows.len(), columns.len()));
+            (0..function.arity()).for_each(|i| piece(&args[i], &|arg| copy::across(simd, &dense[i], arg)));
+            let len = (rows.len() * columns.len()).next_multiple_of(Vector::<S, T>::LEN);
+            let flat = buffers.map(|buffer| buffer.dense(1, len));
+            by_vectors(simd, function, &flat[0], &flat);
+            piece(out, &|out| copy::across(simd, out, &dense[0]));
+        }
+    }
+}
+
+/// Rows hold at least a vector, and are contiguous or, in an argument, one repeated element.
+fn by_vectors<S: Simd, T: Real>(simd: S, function: Scalar, out: &Matrix<T>, args: &[Matrix<T>; 3]) {
+    macro_rules! each {
+        (|$($arg:ident),+| $value:expr) => {
+            simd.vectorize(#[inline(always)] || sweep::<S, T, { [$(stringify!($arg)),+].len() }>(
+                simd, out, args, #[inline(always)] |[$($arg),+]| $value,
+            ))
+        };
+    }
+    macro_rules! number {
+        ($mask:expr) => {
+            $mask.select(splat::<S, T>(simd, 1.0), splat::<S, T>(simd, 0.0))
+        };
+    }
+    match function {
+        Scalar::Copy => each!(|a| a),
+        Scalar::Neg => each!(|a| -a),
+        Scalar::Abs => each!(|a| a.abs()),
+        Scalar::Floor => each!(|a| a.floor()),
+        Scalar::Ceil => each!(|a| a.ceil()),
+        Scalar::Sqrt => each!(|a| a.sqrt()),
+        Scalar::Exp => each!(|a| math::exp::<S, T>(simd, a)),
+        Scalar::Log => each!(|a| math::log::<S, T>(simd, a)),
+        Scalar::Log1p => each!(|a| math::log1p::<S, T>(simd, a)),
+        Scalar::Sigmoid => each!(|a| math::sigmoid::<S, T>(simd, a)),
+        Scalar::Tanh => each!(|a| math::tanh::<S, T>(simd, a)),
+        Scalar::Add => each!(|a, b| a + b),
+        Scalar::Sub => each!(|a, b| a - b),
+        Scalar::Mul => each!(|a, b| a * b),
+        Scalar::Div => each!(|a, b| a / b),
+        Scalar::Max => each!(|a, b| a.max(b)),
+        Scalar::Min => each!(|a, b| a.min(b)),
+        Scalar::Less => each!(|a, b| number!(a.simd_lt(b))),
+        Scalar::LessEqual => each!(|a, b| number!(a.simd_le(b))),
+        Scalar::Equal => each!(|a, b| number!(a.simd_eq(b))),
+        Scalar::Select => each!(|a, b, c| a.simd_eq(splat::<S, T>(simd, 0.0)).select(c, b)),
+        Scalar::MulAdd => each!(|a, b, c| a.mul_add(b, c)),
+        _ => by_elements(function, out, args),
+    }
+}
+
+/// For functions that have no vector form.
+fn by_elements<T: Real>(function: Scalar, out: &Matrix<T>, args: &[Matrix<T>; 3]) {
+    for row in 0..out.dims[0] {
+        for column in 0..out.dims[1] {
+            out.set(row, column, T::from_f64(function.eval(args.map(|arg| arg.get(row, column).into()))));
+        }
+    }
+}
+
+#[inline(always)]
+fn sweep<S: Simd, T: Real, const N: usize>(
+    simd: S,
+    out: &Matrix<T>,
+    args: &[Matrix<T>; 3],
+    function: impl Fn([Vector<S, T>; N]) -> Vector<S, T>,
+) {
+    let (lanes, Dims([rows, columns])) = (Vector::<S, T>::LEN, out.dims);
+    let (out, args) = (*out, *args);
+    let mut repeated = [splat::<S, T>(simd, 0.0); N];
+    let repeated = repeated.as_mut_ptr();
+    for row in 0..rows {
+        let mut from = [std::ptr::null::<T>(); N];
+        // SAFETY: `apply` has checked that all the matrices have these rows, of at least a vector. A repeated element
+        // is read from a vector on the stack, with a stride of zero.
+        unsafe {
+            for i in 0..N {
+                from[i] = args[i].at(row, 0);
+                if args[i].strides[1] == 0 {
+                    repeated.add(i).write(Vector::<S, T>::splat(simd, *from[i]));
+                    from[i] = (*repeated.add(i)).as_slice().as_ptr();
+                }
+            }
+            macro_rules! value_at {
+                ($column:expr) => {{
+                    let mut values = [splat::<S, T>(simd, 0.0); N];
+                    for i in 0..N {
+                        values[i] = load(simd, from[i].add($column * args[i].strides[1]));
+                    }
+                    function(values)
+                }};
+            }
+            // The last vector overlaps the one before. It is computed first, as `out` may be an argument.
+            let (to, end) = (out.at(row, 0), columns - lanes);
+            let last = value_at!(end);
+            let mut column = 0;
+            while column + lanes < end {
+                let pair = [value_at!(column), value_at!(column + lanes)];
+                store(to.add(column), pair[0]);
+                store(to.add(column + lanes), pair[1]);
+                column += 2 * lanes;
+            }
+            if column < end {
+                store(to.add(column), value_at!(column));
+            }
+            store(to.add(end), last);
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! Matrix products: tiles, in an order that keeps their operands in the caches.
+
+use std::ops::Range;
+
+use cinetik_core::Dims;
+use fearless_simd::prelude::*;
+
+use crate::real::{Real, Vector, load, store};
+use crate::tile::{self, Tile};
+use crate::{Matrix, Span, copy};
+
+/// Products are fastest on a multiple of this many rows.
+pub const TILE_ROWS: usize = tile::ROWS;
+/// The most depth in one pass: so much of a panel, and of a tile's rows, fit the first-level cache.
+const DEPTH: usize = 320;
+/// The most rows in one pass: so many fit the second-level cache with room to spare.
+const ROWS: usize = 24 * TILE_ROWS;
+/// The most columns that are packed at a time, of a matrix that is used once.
+const COLUMNS: usize = 512;
+
+pub const WORKSPACE: usize = DEPTH * (ROWS + COLUMNS);
+
+/// The right side of a product, cut into panels of columns whose rows follow one another. Zeros pad the last.
+#[derive(Clone, Copy)]
+pub struct Packed<'a, T> {
+    memory: Span<'a, T>,
+    dims: Dims<2>,
+    panel: usize,
+    /// For the next panel, and for the next row.
+    strides: [usize; 2],
+}
+
+impl<'a, T: Real> Packed<'a, T> {
+    pub(crate) fn new(memory: Span<'a, T>, dims: Dims<2>, panel: usize) -> Self {
+        let memory = memory.take(Dims([dims[0], dims[1].div_ceil(panel), panel]).size());
+        Self { memory, dims, panel, strides: [dims[0] * panel, panel] }
+    }
+
+    pub fn dims(&self) -> Dims<2> {
+        self.dims
+    }
+
+    /// The range starts at the edge of a panel.
+    pub fn columns(&self, columns: Range<usize>) -> Self {
+        assert!((columns.is_empty() || columns.start.is_multiple_of(self.panel)) && columns.end <= self.dims[1]);
+        let memory = self.memory.skip(columns.start / self.panel * self.strides[0]);
+        Self { memory, dims: Dims([self.dims[0], columns.len()]), ..*self }
+    }
+
+    pub fn rows(&self, rows: Range<usize>) -> Self {
+        assert!(rows.end <= self.dims[0]);
+        Self { memory: self.memory.skip(rows.start * self.strides[1]), dims: Dims([rows.len(), self.dims[1]]), ..*self }
+    }
+}
+
+/// Cuts `0..len` into the fewest pieces of at most `most`, of about one size that is a multiple of `unit`.
+fn pieces(len: usize, most: usize, unit: usize) -> impl Iterator<Item = Range<usize>> {
+    let size = if len <= most { most } else { len.div_ceil(len.div_ceil(most)).next_multiple_of(unit) };
+    (0..len.max(1)).step_by(size).map(move |start| start..len.min(start + size))
+}
+
+/// Cuts rows into tiles. The last two share what is left, as a tile of one or two rows is slow.
+#[inline(always)]
+fn tiles(rows: usize) -> impl Iterator<Item = Range<usize>> {
+    let mut start = 0;
+    std::iter::from_fn(move || {
+        let left = rows - start;
+        let size = if left > TILE_ROWS && left < 2 * TILE_ROWS { left.div_ceil(2) } else { left.min(TILE_ROWS) };
+        start += size;
+        (size > 0).then_some(start - size..start)
+    })
+}
+
+pub fn pack<S: Simd, T: Real>(simd: S, out: &Packed<T>, b: &Matrix<T>) {
+    let (panel, Dims([depth, columns])) = (tile::panel::<S, T>(), b.dims);
+    assert!(out.dims == b.dims && out.panel == panel && out.strides[1] == panel);
+    let whole = if b.strides[1] == 1 { columns / panel } else { 0 };
+    let (to, next, b) = (out.memory.start, out.strides[0], *b);
+    simd.vectorize(
+        #[inline(always)]
+        move || {
+            // A few rows at a time, so that both sides are streams.
+            for rows in pieces(depth, 8, 1) {
+                for index in 0..whole {
+                    for row in rows.clone() {
+                        for at in (0..panel).step_by(Vector::<S, T>::LEN) {
+                            // SAFETY: both matrices have this row, and this panel in full.
+                            unsafe {
+                                let vector: Vector<S, T> = load(simd, b.at(row, 0).add(index * panel + at));
+                                store(to.add(index * next + row * panel + at), vector);
+                            }
+                        }
+                    }
+                }
+            }
+        },
+    );
+    for start in (whole * panel..columns).step_by(panel) {
+        let (to, width) = (out.memory.skip(start / panel * next).dense(depth, panel), panel.min(columns - start));
+        if width < panel {
+            copy::copy(simd, &to, &Span::from(&mut [T::default()][..]).matrix(to.dims, [0, 0]));
+        }
+        copy::copy(simd, &to.columns(0..width), &b.columns(start..start + width));
+    }
+}
+
+pub fn multiply<S: Simd, T: Real>(
+    simd: S,
+    c: &Matrix<T>,
+    a: &Matrix<T>,
+    b: &Packed<T>,
+    addend: Option<&Matrix<T>>,
+    workspace: Span<T>,
+) {
+    assert!(a.dims == Dims([c.dims[0], b.dims[0]]) && c.dims[1] == b.dims[1] && b.panel == tile::panel::<S, T>());
+    assert!(addend.into_iter().chain([c]).all(|matrix| matrix.dims == c.dims && matrix.has_contiguous_rows()));
+    // One tile of rows reuses nothing of `b`, so it may as well go through in one pass.
+    let depth = if a.dims[0] <= TILE_ROWS && a.has_contiguous_rows() { usize::MAX } else { DEPTH };
+    for rows in pieces(a.dims[0], ROWS, TILE_ROWS).filter(|rows| !rows.is_empty()) {
+        let (c, addend) = (c.rows(rows.clone()), addend.map(|addend| addend.rows(rows.clone())));
+        for depth in pieces(a.dims[1], depth, 1) {
+            let addend = if depth.start == 0 { addend } else { Some(c) };
+            pass(simd, &c, &a.rows(rows.clone()).columns(depth.clone()), &b.rows(depth), addend, workspace);
+        }
+    }
+}
+
+/// A product small enough for the caches, whose sizes `multiply` has checked.
+fn pass<S: Simd, T: Real>(
+    simd: S,
+    c: &Matrix<T>,
+    a: &Matrix<T>,
+    b: &Packed<T>,
+    addend: Option<Matrix<T>>,
+    workspace: Span<T>,
+) {
+    let (Dims([rows, depth]), columns, panel) = (a.dims, c.dims[1], tile::panel::<S, T>());
+    // Rows are read in place, unless each step would land on another cache line and there are panels to gain by it.
+    let repack = a.strides[1] > 16 && columns > 2 * panel;
+    if repack {
+        pack_rows(workspace.take(rows * depth), a);
+    }
+    let mut tile = Tile {
+        rows,
+        columns,
+        depth,
+        a: a.start,
+        a_strides: a.strides,
+        b: b.memory.start,
+        b_strides: b.strides,
+        c: c.start,
+        c_stride: c.strides[0],
+        addend: std::ptr::null(),
+        addend_stride: addend.map_or(0, |addend| addend.strides[0]),
+    };
+    let (mut column, widest) = (0, tile::widest::<S, T>(rows));
+    while column < columns {
+        tile.columns = if columns - column >= widest { widest } else { panel.min(columns - column) };
+        tile.b = b.memory.start.wrapping_add(column / panel * b.strides[0]);
+        for rows in tiles(rows) {
+            (tile.a, tile.a_strides) = match repack {
+                true => (workspace.start.wrapping_add(rows.start * depth), [1, rows.len()]),
+                false => (a.at(rows.start, 0), a.strides),
+            };
+            (tile.rows, tile.c) = (rows.len(), c.at(rows.start, column));
+            tile.addend = addend.map_or(std::ptr::null(), |addend| addend.at(rows.start, column));
+            // SAFETY: the tile lies within the matrices, and `b` holds whole vectors.
+            unsafe { tile.run(simd) };
+        }
+        column += tile.columns;
+    }
+}
+
+/// Lays each tile's rows out step by step.
+fn pack_rows<T: Real>(out: Span<T>, a: &Matrix<T>) {
+    let (Dims([rows, depth]), a) = (a.dims, *a);
+    for steps in pieces(depth, 8, 1) {
+        for rows in tiles(rows) {
+            for step in steps.clone() {
+                let (from, to) =
+                    (a.at(rows.start, step), out.start.wrapping_add(rows.start * depth + step * rows.len()));
+                // SAFETY: `out` has as many elements as `a`, and each is copied once.
+                unsafe {
+                    if rows.len() == TILE_ROWS && a.strides[0] == 1 {
+                        std::ptr::copy(from, to, TILE_ROWS);
+                    } else {
+                        (0..rows.len()).for_each(|i| *to.add(i) = *from.add(i * a.strides[0]));
+                    }
+                }
+            }
+        }
+    }
+}
+
+pub fn multiply_once<S: Simd, T: Real>(
+    simd: S,
+    c: &Matrix<T>,
+    a: &Matrix<T>,
+    b: &Matrix<T>,
+    addend: Option<&Matrix<T>>,
+    workspace: Span<T>,
+) {
+    assert!(a.dims[1] == b.dims[0] && c.dims[1] == b.dims[1]);
+    let panel = tile::panel::<S, T>();
+    for columns in pieces(b.dims[1], COLUMNS, panel) {
+        let (c, addend) = (c.columns(columns.clone()), addend.map(|addend| addend.columns(columns.clone())));
+        for depth in pieces(b.dims[0], DEPTH, 1) {
+            let piece = b.rows(depth.clone()).columns(columns.clone());
+            let packed = Packed::new(workspace.skip(DEPTH * ROWS), piece.dims, panel);
+            pack(simd, &packed, &piece);
+            let addend = if depth.start == 0 { addend.as_ref() } else { Some(&c) };
+            multiply(simd, &c, &a.columns(depth), &packed, addend, workspace);
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! The inner loops of the CPU back end, each written once for every vector width and for `f32` and `f64`.
+//!
+//! They sit behind [`Kernels`], which is safe to call: a [`Matrix`] is checked against its memory when it is made,
+//! and a kernel checks that its matrices fit one another. Nothing here starts a thread or allocates.
+
+#![allow(unsafe_code)]
+
+mod apply;
+mod copy;
+mod float_mode;
+mod gather;
+mod gemm;
+mod math;
+mod memory;
+mod pooling;
+mod real;
+mod reduce;
+mod tile;
+
+use std::sync::LazyLock;
+
+use cinetik_core::Dims;
+use cinetik_ir::{Pooling, Reduction, RowMatrix, Scalar, Window};
+use fearless_simd::{Level, Simd, SimdBase};
+
+pub use float_mode::FlushDenormals;
+pub use gemm::{Packed, TILE_ROWS};
+pub use memory::{Matrix, Span};
+pub use real::Real;
+
+/// The kernels for one instruction set and one element type.
+pub trait Kernels<T: Real>: Send + Sync {
+    /// The number of elements in a vector.
+    fn lanes(&self) -> usize;
+
+    /// `out = function(args)`, elementwise. An argument may be `out` itself, but may not overlap it otherwise.
+    fn apply(&self, function: Scalar, out: &Matrix<T>, args: [&Matrix<T>; 3]);
+
+    /// `out = from`, for any strides.
+    fn copy(&self, out: &Matrix<T>, from: &Matrix<T>);
+
+    /// Reduces each row of `x` into the one column of `out`.
+    fn reduce_rows(&self, kind: Reduction, out: &Matrix<T>, x: &Matrix<T>);
+
+    /// Reduces each column of `x` into the one row of `out`, together with what is there if `onto`.
+    fn reduce_columns(&self, kind: Reduction, out: &Matrix<T>, x: &Matrix<T>, onto: bool);
+
+    /// Row `i` of `out` becomes the weighted sum of the rows of `table` that row `first + i` of `map` names.
+    fn gather(&self, out: &Matrix<T>, table: &Matrix<T>, map: &RowMatrix, first: usize);
+
+    /// Pools an image whose pixels are rows. A pooling of one argument gets it as both `x` and `values`.
+    fn pool(&self, kind: Pooling, window: &Window, out: &Matrix<T>, x: &Matrix<T>, values: &Matrix<T>);
+
+    /// Fills `out` with the draws of `seed` from position `first` on.
+    fn random(&self, out: Span<T>, seed: u64, first: u64);
+
+    /// The number of columns in a panel of a [`Packed`] matrix.
+    fn panel(&self) -> usize;
+
+    /// Writes `b` in panels.
+    fn pack(&self, out: &Packed<T>, b: &Matrix<T>);
+
+    /// `c = a b + addend`, where the addend may be `c`. The rows of both are contiguous.
+    fn multiply(&self, c: &Matrix<T>, a: &Matrix<T>, b: &Packed<T>, addend: Option<&Matrix<T>>, workspace: Span<T>);
+
+    /// The same for a `b` that is used once, and so is packed piece by piece.
+    fn multiply_once(
+        &self,
+        c: &Matrix<T>,
+        a: &Matrix<T>,
+        b: &Matrix<T>,
+        addend: Option<&Matrix<T>>,
+        workspace: Span<T>,
+    );
+}
+
+/// The elements of workspace that a product needs.
+pub const PRODUCT_WORKSPACE: usize = gemm::WORKSPACE;
+
+impl<T: Real> dyn Kernels<T> {
+    /// The elements that a matrix of these dimensions takes when packed.
+    pub fn packed_len(&self, dims: Dims<2>) -> usize {
+        dims[0] * dims[1].next_multiple_of(self.panel())
+    }
+
+    /// Reads `memory` as a packed matrix.
+    pub fn packed<'a>(&self, memory: Span<'a, T>, dims: Dims<2>) -> Packed<'a, T> {
+        Packed::new(memory, dims, self.panel())
+    }
+
+    pub fn fill(&self, out: &Matrix<T>, value: T) {
+        self.copy(out, &Span::from(&mut [value][..]).matrix(out.dims(), [0, 0]));
+    }
+}
+
+/// The kernels for one instruction set.
+pub struct InstructionSet {
+    pub name: &'static str,
+    f32: Box<dyn Kernels<f32>>,
+    f64: Box<dyn Kernels<f64>>,
+}
+
+impl InstructionSet {
+    /// Those that this processor has, widest first.
+    pub fn available() -> &'static [Self] {
+        static AVAILABLE: LazyLock<Vec<InstructionSet>> = LazyLock::new(|| detect(Level::new()));
+        &AVAILABLE
+    }
+
+    pub fn kernels<T: Real>(&self) -> &(dyn Kernels<T> + 'static) {
+        T::kernels(self)
+    }
+
+    fn new(name: &'static str, simd: impl Simd) -> Self {
+        Self { name, f32: Box::new(With(simd)), f64: Box::new(With(simd)) }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+fn detect(level: Level) -> Vec<InstructionSet> {
+    let avx512 = level.as_avx512().map(|simd| InstructionSet::new("AVX-512", simd));
+    let avx2 = level.as_avx2().map(|simd| InstructionSet::new("AVX2", simd));
+    let sse2 = level.as_sse2().map(|simd| InstructionSet::new("SSE2", simd));
+    [avx512, avx2, sse2].into_iter().flatten().collect()
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn detect(level: Level) -> Vec<InstructionSet> {
+    vec![fearless_simd::dispatch!(level, simd => InstructionSet::new(std::env::consts::ARCH, simd))]
+}
+
+struct With<S>(S);
+
+impl<S: Simd, T: Real> Kernels<T> for With<S> {
+    fn lanes(&self) -> usize {
+        T::Native::<S>::LEN
+    }
+
+    fn apply(&self, function: Scalar, out: &Matrix<T>, args: [&Matrix<T>; 3]) {
+        apply::apply(self.0, function, out, args)
+    }
+
+    fn copy(&self, out: &Matrix<T>, from: &Matrix<T>) {
+        copy::copy(self.0, out, from)
+    }
+
+    fn reduce_rows(&self, kind: Reduction, out: &Matrix<T>, x: &Matrix<T>) {
+        reduce::rows(self.0, kind, out, x)
+    }
+
+    fn reduce_columns(&self, kind: Reduction, out: &Matrix<T>, x: &Matrix<T>, onto: bool) {
+        reduce::columns(self.0, kind, out, x, onto)
+    }
+
+    fn gather(&self, out: &Matrix<T>, table: &Matrix<T>, map: &RowMatrix, first: usize) {
+        gather::gather(self.0, out, table, map, first)
+    }
+
+    fn pool(&self, kind: Pooling, window: &Window, out: &Matrix<T>, x: &Matrix<T>, values: &Matrix<T>) {
+        pooling::pool(self.0, kind, window, [*out, *x, *values])
+    }
+
+    fn random(&self, out: Span<T>, seed: u64, first: u64) {
+        let draw = |i: usize| T::from_f64(cinetik_ir::random::uniform(seed, first + i as u64).into());
+        self.0.vectorize(
+            #[inline(always)]
+            || (0..out.len()).for_each(|i| out.set(i, draw(i))),
+        )
+    }
+
+    fn panel(&self) -> usize {
+        tile::panel::<S, T>()
+    }
+
+    fn pack(&self, out: &Packed<T>, b: &Matrix<T>) {
+        gemm::pack(self.0, out, b)
+    }
+
+    fn multiply(&self, c: &Matrix<T>, a: &Matrix<T>, b: &Packed<T>, addend: Option<&Matrix<T>>, workspace: Span<T>) {
+        gemm::multiply(self.0, c, a, b, addend, workspace)
+    }
+
+    fn multiply_once(
+        &self,
+        c: &Matrix<T>,
+        a: &Matrix<T>,
+        b: &Matrix<T>,
+        addend: Option<&Matrix<T>>,
+        workspace: Span<T>,
+    ) {
+        gemm::multiply_once(self.0, c, a, b, addend, workspace)
+    }
+}
