@@ -2,7 +2,7 @@
 //!
 //! It shares nothing with the compiler: loops are solved by running the whole program until no value changes.
 
-use cinetik_core::{Array, Result, ensure, failed};
+use cinetik_core::{Array, Result, Shape, ensure, failed};
 
 use crate::{Call, ConvPass, HostContext, Id, MapId, Op, Pooling, Program, Rows, Space, Type, Window, random};
 
@@ -14,16 +14,17 @@ pub fn run(program: &Program, call: &mut Call) -> Result<Vec<Array>> {
     let size = |id: Id| if needed[id.0] { rows.count(program[id].ty.space) * program[id].ty.width() } else { 0 };
     let values = program.ids().map(|id| vec![0.0; size(id)]).collect();
     let mut state = Interpreter { program, rows: &rows, values, results: vec![Vec::new(); program.nodes.len()] };
-    let cyclic = program.nodes.iter().any(|node| node.op == Op::Later);
-    loop {
-        let mut changed = false;
-        for id in program.ids().filter(|id| needed[id.0]) {
-            let value = state.compute(id, call)?;
-            changed |= !value.iter().map(|x| x.to_bits()).eq(state.values[id.0].iter().map(|x| x.to_bits()));
-            state.values[id.0] = value;
-        }
-        if !(changed && cyclic) {
-            break;
+    let (users, mut stale) = (program.users(), needed.clone());
+    while stale.contains(&true) {
+        for id in program.ids() {
+            if std::mem::take(&mut stale[id.0]) {
+                let value = state.compute(id, call)?;
+                let same = value.iter().map(|x| x.to_bits()).eq(state.values[id.0].iter().map(|x| x.to_bits()));
+                if !same || matches!(program[id].op, Op::Host(_)) {
+                    users[id.0].iter().for_each(|user| stale[user.0] = needed[user.0]);
+                }
+                state.values[id.0] = value;
+            }
         }
     }
     for &id in &program.effects {
@@ -50,9 +51,9 @@ struct Interpreter<'a> {
 }
 
 /// The row and the index of element `at` of a value of type `ty`.
-fn locate(ty: &Type, at: usize) -> (usize, Vec<usize>) {
-    let mut rest = at;
-    let mut index = ty.shape.to_vec();
+fn locate(ty: &Type, at: usize) -> (usize, Shape) {
+ let mut rest = at;
+ let mut index = ty.shape.clone();
     for dim in index.iter_mut().rev() {
         (*dim, rest) = (rest % *dim, rest / *dim);
     }
@@ -77,7 +78,7 @@ impl Interpreter<'_> {
         let types: Vec<&Type> = node.args.iter().map(|&arg| &self.program[arg].ty).collect();
         let args: Vec<&[f64]> = node.args.iter().map(|arg| &self.values[arg.0][..]).collect();
         let read = |arg: usize, row: usize, index: &[usize]| args[arg][position(types[arg], row, index)];
-        let each = |element: &dyn Fn(usize, Vec<usize>) -> f64| -> Vec<f64> {
+        let each = |element: &dyn Fn(usize, Shape) -> f64| -> Vec<f64> {
             (0..size).map(|at| locate(ty, at)).map(|(row, index)| element(row, index)).collect()
         };
         let mut out = vec![0.0; size];
@@ -97,7 +98,7 @@ impl Interpreter<'_> {
             Op::Permute(order) => {
                 out = each(&|row, index| {
                     let mut source = index.clone();
-                    order.iter().zip(index).for_each(|(&axis, i)| source[axis] = i);
+                    order.iter().zip(index.iter()).for_each(|(&axis, &i)| source[axis] = i);
                     read(0, row, &source)
                 })
             }
@@ -130,14 +131,15 @@ impl Interpreter<'_> {
                 }
             }
             Op::MatMul | Op::BatchMatMul => {
-                out = each(&|row, index| {
-                    let (last, batched) = (index.len() - 1, usize::from(node.op == Op::BatchMatMul));
-                    let term = |k: usize| {
-                        let right = [&index[..batched], &[k, index[last]]].concat();
-                        read(0, row, &[&index[..last], &[k]].concat()) * read(1, row, &right)
-                    };
-                    (0..types[0].line()).map(term).sum::<f64>() + args.get(2).map_or(0.0, |_| read(2, row, &index))
-                })
+                let (depth, columns) = (types[0].line(), ty.line());
+                let product = |at: usize| {
+                    let line = at / columns;
+                    let matrix = if node.op == Op::MatMul { 0 } else { line / ty.shape[1] };
+                    let term = |k| args[0][line * depth + k] * args[1][(matrix * depth + k) * columns + at % columns];
+                    (0..depth).map(term).sum::<f64>()
+                };
+                let addends = if args.len() > 2 { each(&|row, index| read(2, row, &index)) } else { out };
+                out = addends.iter().enumerate().map(|(at, addend)| product(at) + addend).collect();
             }
             Op::Outer => {
                 let lines = || args[0].chunks(types[0].line()).zip(args[1].chunks(types[1].line()));
