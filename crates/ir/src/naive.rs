@@ -52,8 +52,8 @@ struct Interpreter<'a> {
 
 /// The row and the index of element `at` of a value of type `ty`.
 fn locate(ty: &Type, at: usize) -> (usize, Shape) {
- let mut rest = at;
- let mut index = ty.shape.clone();
+    let mut rest = at;
+    let mut index = ty.shape.clone();
     for dim in index.iter_mut().rev() {
         (*dim, rest) = (rest % *dim, rest / *dim);
     }
