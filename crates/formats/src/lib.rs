@@ -14,11 +14,15 @@ pub mod atomic;
 pub mod dictionary;
 mod inline;
 mod model;
+mod names;
 mod order;
+pub mod plot;
+pub mod raw;
 mod source;
 pub mod v1;
 pub mod v2;
+pub mod weights;
 
-pub use model::{Loader, UserFactory, from_bytes, load, restore, save, to_bytes};
+pub use model::{Format, Loader, UserFactory, from_bytes, load, restore, save, to_bytes};
 
 const _: () = assert!(cfg!(target_endian = "little"), "weights are read and written as they lie in memory");

@@ -1,12 +1,51 @@
-//! Loading a model of any format, and saving one in the native format.
+//! Loading and saving a model, whatever its format.
 
 use std::path::Path;
+use std::str::FromStr;
 
-use cinetik_core::{Dictionary, Result, failed};
+use cinetik_core::{Dictionary, Error, Result, failed, invalid};
 use cinetik_graph::{Function, Variable};
 
 use crate::source::{Source, parse_bytes, parse_file};
-use crate::{dictionary, v1, v2};
+use crate::{dictionary, v1, v2, weights};
+
+/// The formats that a model can be saved in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Cntk,
+    /// For feed-forward networks only.
+    CntkV1,
+    /// The weights without the graph.
+    Safetensors,
+}
+
+impl Format {
+    pub const NAMES: [(&str, Self); 3] =
+        [("cntk", Self::Cntk), ("cntk-v1", Self::CntkV1), ("safetensors", Self::Safetensors)];
+
+    /// The format whose name is the extension of `path`, or else the native one.
+    pub fn of(path: &Path) -> Self {
+        path.extension().and_then(|extension| extension.to_str()?.parse().ok()).unwrap_or(Self::Cntk)
+    }
+
+    /// Replaces the file at `path` atomically.
+    pub fn save(self, model: &Function, path: impl AsRef<Path>) -> Result<()> {
+        match self {
+            Self::Cntk => save(model, path),
+            Self::CntkV1 => v1::save(model, path),
+            Self::Safetensors => weights::save(model, path),
+        }
+    }
+}
+
+impl FromStr for Format {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let found = Self::NAMES.iter().find(|known| known.0.eq_ignore_ascii_case(name)).map(|known| known.1);
+        found.ok_or_else(|| invalid!("format '{name}' is none of {}", Self::NAMES.map(|known| known.0).join(", ")))
+    }
+}
 
 /// Makes a user function again from what it serialised, its inputs and its name.
 pub type UserFactory<'a> = &'a (dyn Fn(&Dictionary, Vec<Variable>, &str) -> Result<Function> + Sync);
@@ -64,7 +103,11 @@ pub fn to_bytes(model: &Function) -> Result<Vec<u8>> {
     dictionary::to_bytes(&v2::to_dictionary(model)?)
 }
 
-/// Gives the parameters and constants of `model` the values that they have in a file. A failure changes nothing.
+/// Gives the parameters and constants of `model` the values that they have in a model or `.safetensors` file.
+/// A failure changes nothing.
 pub fn restore(model: &Function, path: impl AsRef<Path>) -> Result<()> {
+    if Format::of(path.as_ref()) == Format::Safetensors {
+        return weights::restore(model, path);
+    }
     v2::Restoration::from_file(model, path)?.apply()
 }

@@ -11,6 +11,7 @@ mod classes;
 mod convert;
 mod device;
 mod error;
+mod files;
 mod function;
 mod settings;
 mod table;
@@ -26,6 +27,7 @@ fn _cinetik(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     axis::register(module)?;
     device::register(module)?;
+    files::register(module)?;
     function::register(module)?;
     settings::register(module)?;
     table::register(module)?;

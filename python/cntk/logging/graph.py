@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from .. import _cinetik
 from ..ops.functions import Function
 from ..variables import Variable
 
@@ -34,52 +35,27 @@ def find_by_uid(node: Function, node_uid: str, depth: int = 0) -> Any:
 
 def get_node_outputs(node: Function, depth: int = 0) -> list[Variable]:
     """The outputs of every function in the graph."""
-    return [output for function in _functions(node, depth) for output in function.outputs]
+    return [output for item in node._search(depth) if isinstance(item, Function) for output in item.outputs]
 
 
 def plot(root: Function, filename: str | os.PathLike[str] | None = None) -> str:
     """The graph as text, a line for each function, the root last.
 
-    With a `filename` it is also drawn: as `.dot`, or with Graphviz's `dot` program as `.svg`, `.pdf` or `.png`.
+    With a `filename` it is also drawn: as `.svg` or `.dot`, or with Graphviz's `dot` program as `.pdf` or `.png`.
     """
-    functions = _functions(root, 0)[::-1]
     if filename is not None:
-        _draw(_dot(functions), Path(filename))
-    return "".join(f"{f.op_name}({_uids(f.inputs)}) -> {_uids(f.outputs)};\n" for f in functions)
+        Path(filename).write_bytes(_drawing(root, Path(filename)))
+    return _cinetik.drawing(root, "text")
 
 
-def _functions(root: Function, depth: int) -> list[Function]:
-    return depth_first_search(root, lambda item: isinstance(item, Function), depth)
-
-
-def _uids(variables: tuple[Variable, ...]) -> str:
-    return ", ".join(variable.uid for variable in variables)
-
-
-def _dot(functions: list[Function]) -> str:
-    def quoted(*lines: str) -> str:
-        return '"' + "\\n".join(line.replace("\\", "\\\\").replace('"', '\\"') for line in lines if line) + '"'
-
-    statements = []
-    for function in functions:
-        statements.append(f"{quoted(function.uid)} [shape=box, label={quoted(function.op_name, function.name)}]")
-        for operand in function.inputs:
-            source = operand.owner.uid if operand.is_output else operand.uid
-            if not operand.is_output:
-                statements.append(f"{quoted(source)} [label={quoted(repr(operand).partition('(')[0], operand.name)}]")
-            statements.append(f"{quoted(source)} -> {quoted(function.uid)} [label={quoted(str(operand._type))}]")
-    return "digraph model {\n" + "".join(f"  {statement};\n" for statement in dict.fromkeys(statements)) + "}\n"
-
-
-def _draw(dot: str, path: Path) -> None:
-    suffix = path.suffix.lower()
-    if suffix == ".dot":
-        path.write_text(dot, encoding="utf-8")
-    elif suffix in (".svg", ".pdf", ".png"):
-        try:
-            drawing = subprocess.run(["dot", f"-T{suffix[1:]}"], input=dot.encode(), stdout=subprocess.PIPE, check=True)
-        except FileNotFoundError as error:
-            raise RuntimeError(f"plot: drawing {path} needs Graphviz's dot program; a .dot file does not") from error
-        path.write_bytes(drawing.stdout)
-    else:
+def _drawing(root: Function, path: Path) -> bytes:
+    kind = path.suffix[1:].lower()
+    if kind in ("dot", "svg"):
+        return _cinetik.drawing(root, kind).encode()
+    if kind not in ("pdf", "png"):
         raise ValueError(f"plot: {path} must end in .dot, .svg, .pdf or .png")
+    try:
+        dot = _cinetik.drawing(root, "dot").encode()
+        return subprocess.run(["dot", f"-T{kind}"], input=dot, stdout=subprocess.PIPE, check=True).stdout
+    except FileNotFoundError as error:
+        raise RuntimeError(f"plot: drawing {path} needs Graphviz's dot program; an .svg file does not") from error

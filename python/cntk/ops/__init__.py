@@ -7,7 +7,7 @@ from .._table.static import *
 from . import functions, sequence
 from ._associative import associative_multi_arg
 from ._leaves import *
-from .functions import BlockFunction, CloneMethod, Function, combine
+from .functions import BlockFunction, CloneMethod, Function, ModelFormat, combine, load_model
 
 MAX_POOLING = PoolingType_Max = 0
 AVG_POOLING = PoolingType_Average = 1

@@ -1,6 +1,5 @@
 """Ops whose forward and backward passes are written in Python."""
 
-import importlib
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -177,13 +176,19 @@ def _adopted(function: Any, maker: str) -> UserFunction:
     return function
 
 
+def _subclasses(base: type[UserFunction]) -> list[type[UserFunction]]:
+    return [each for child in base.__subclasses__() for each in (child, *_subclasses(child))]
+
+
 def _deserialize(inputs: Sequence[Variable], name: str, record: dict[str, Any]) -> UserFunction:
     make = Function._udf_callbacks.get(record.get("op_name", ""))
     if make is None:
-        cls = getattr(importlib.import_module(record["module"]), record["class"], None)
-        if not (isinstance(cls, type) and issubclass(cls, UserFunction)):
+        # A file may choose among the classes that the program has defined, and never makes it import anything.
+        wanted: Any = record.get("module"), record.get("class")
+        cls = {(known.__module__, known.__name__): known for known in _subclasses(UserFunction)}.get(wanted)
+        if cls is None:
             raise RuntimeError(
-                f"the model's user function '{name}' needs the class {record['module']}.{record['class']}, "
+                f"the model's user function '{name}' needs the class {wanted[0]}.{wanted[1]} to be defined, "
                 "or a callback given to Function.register_udf_deserialize_callback"
             )
         make = cls.deserialize

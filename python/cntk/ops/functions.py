@@ -1,5 +1,6 @@
 """`Function`: a graph, or one node of it."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from enum import Enum
 from typing import TYPE_CHECKING, Any
@@ -23,6 +24,16 @@ class CloneMethod(Enum):
     """The copy gets its own, with the same values."""
     freeze = "freeze"
     """The copy gets constants with the same values."""
+
+
+class ModelFormat(Enum):
+    """The formats of `Function.save`."""
+
+    CNTKv2 = 0
+    """The native one, which CNTK 2.7 reads too."""
+    ONNX = 1
+    SAFETENSORS = 2
+    """The weights by name, without the graph."""
 
 
 class Function(TensorOpsMixin, _cinetik.FunctionBase):
@@ -145,6 +156,43 @@ class Function(TensorOpsMixin, _cinetik.FunctionBase):
             raise ValueError(f"{len(found)} functions or variables are called '{name}': use find_all_with_name")
         return found[0] if found else None
 
+    def save(
+        self,
+        filename: str | os.PathLike[str],
+        format: ModelFormat = ModelFormat.CNTKv2,
+        use_external_files_to_store_parameters: bool = False,
+    ) -> None:
+        """Writes the model so that a crash leaves the old file or the new one, whole.
+
+        ONNX can keep the weights in a second file, and does so unasked if they come to 2 GB.
+        """
+        name = ("cntk", "onnx", "safetensors")[ModelFormat(format).value]
+        if use_external_files_to_store_parameters and name != "onnx":
+            raise ValueError("save: only ONNX keeps parameters in external files")
+        _cinetik.save_model(self, filename, "onnx-external" if use_external_files_to_store_parameters else name)
+
+    @staticmethod
+    def load(model: Any, device: Any = None, format: ModelFormat = ModelFormat.CNTKv2) -> "Function":
+        """Reads a model from a path, from bytes or from an open file.
+
+        Its first bytes tell its format, and its weights move to a device when it runs there, so neither `device` nor
+        `format` is needed.
+        """
+        if hasattr(model, "read"):
+            model = model.read()
+        if isinstance(model, bytes | bytearray | memoryview):
+            return _cinetik.load_model(bytes(model))
+        if not isinstance(model, str | os.PathLike) or not os.path.isfile(model):
+            raise ValueError(f"cannot load {model!r}, which is neither a file nor bytes")
+        return _cinetik.load_model(model)
+
+    def restore(self, filename: str | os.PathLike[str]) -> None:
+        """Takes the weights from a saved copy of this model, or from a `.safetensors` file. A failure changes none."""
+        _cinetik.restore_model(self, filename)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return load_model, (_cinetik.model_bytes(self),)
+
     @staticmethod
     def register_udf_deserialize_callback(op_name: str, callback: Callable[..., Any]) -> None:
         """Makes loading call `callback(inputs, name, state)` for the user functions with this `op_name`."""
@@ -184,6 +232,9 @@ class Function(TensorOpsMixin, _cinetik.FunctionBase):
             f"{self.name}: " * bool(self.name)
             + f"{root.op_name if is_one_op else 'Composite'}({arguments}) -> {result}"
         )
+
+
+load_model = Function.load
 
 
 def BlockFunction(op_name: str, name: str) -> Callable[[Callable[..., Any]], Function]:

@@ -9,6 +9,7 @@ mod write;
 
 pub use read::from_dictionary;
 pub use restore::Restoration;
+pub(crate) use restore::fits;
 pub use write::to_dictionary;
 
 const COMPOSITE: &str = "CompositeFunction";

@@ -43,10 +43,7 @@ impl Restoration {
         let pairs = if alike { leaves(&own).zip(leaves(&other)).collect() } else { pairs_by_name(&own, &other)? };
         let mut values = Vec::new();
         for (target, source) in pairs {
-            let (shape, given) = (target.shape(), source.shape());
-            let agrees = |(&dim, &size): (&usize, &usize)| dim == size || dim == Shape::INFERRED;
-            let fits = shape.is_unknown() || shape.rank() == given.rank() && shape.iter().zip(&given[..]).all(agrees);
-            ensure!(fits, "its {source} does not fit the model's {target}");
+            ensure!(fits(&source.shape(), target), "its {source} does not fit the model's {target}");
             values.push((target.clone(), source.value()?));
         }
         let seeds = seeded(&own).zip(seeded(&other)).map(|((target, _), (_, seed))| (target, seed)).collect();
@@ -57,6 +54,12 @@ impl Restoration {
         self.values.into_iter().try_for_each(|(variable, value)| variable.set_value(value))?;
         self.seeds.into_iter().try_for_each(|(function, seed)| function.set_attribute(SEED, seed))
     }
+}
+
+/// Whether `target` can take a value of shape `given`.
+pub(crate) fn fits(given: &Shape, target: &Variable) -> bool {
+    let (shape, agrees) = (target.shape(), |(&dim, &size): (&usize, &usize)| dim == size || dim == Shape::INFERRED);
+    shape.is_unknown() || shape.rank() == given.rank() && shape.iter().zip(&given[..]).all(agrees)
 }
 
 fn role(item: &Item) -> String {

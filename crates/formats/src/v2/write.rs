@@ -1,4 +1,4 @@
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use cinetik_core::{Dictionary, Result};
 use cinetik_graph::primitives::OpCode;
@@ -6,6 +6,7 @@ use cinetik_graph::{Function, Operation, Variable, VariableKind, as_composite};
 
 use super::*;
 use crate::dictionary::data_type_code;
+use crate::names::Names;
 use crate::order::inputs_first;
 
 /// What a file holds of `model`. It shares the model's arrays.
@@ -38,19 +39,14 @@ struct Writer {
     /// The uid in the file of each variable that it can refer to by now.
     variable_uids: HashMap<Variable, String>,
     function_uids: HashMap<Function, String>,
-    taken: HashSet<String>,
+    /// A graph that joins two loaded models may have a uid twice, which a file may not.
+    uids: Names,
 }
 
 impl Writer {
-    /// A graph that joins two loaded models may have a uid twice, which a file may not.
-    fn unique(&mut self, uid: &str) -> String {
-        let unique = if self.taken.contains(uid) { format!("{uid}_{}", self.taken.len()) } else { uid.into() };
-        if self.taken.insert(unique.clone()) { unique } else { self.unique(&unique) }
-    }
-
     fn function_uid(&mut self, function: &Function) -> String {
         if !self.function_uids.contains_key(function) {
-            let uid = self.unique(function.uid());
+            let uid = self.uids.unique(function.uid());
             self.function_uids.insert(function.clone(), uid);
         }
         self.function_uids[function].clone()
@@ -78,7 +74,7 @@ impl Writer {
                 let index = owner.outputs().iter().position(|output| output == variable).unwrap_or_default();
                 (VariableKind::Placeholder, output_uid(&self.function_uid(&owner), index))
             }
-            None => (variable.kind(), self.unique(&variable.uid())),
+            None => (variable.kind(), self.uids.unique(&variable.uid())),
         };
         // The value comes first, as making it settles the element type.
         let value = variable.has_value().then(|| variable.value()).transpose()?;
