@@ -59,6 +59,11 @@ pub(super) fn group(members: &[NodeRef], is_loop: bool) -> Result<()> {
 /// Infers the outputs of `node` from its inputs as they are now, and tells whether any changed.
 pub(super) fn node(node: &NodeRef) -> Result<bool> {
     let inputs = node.inputs();
+    if let Operation::Primitive(op) = node.operation()
+        && let Some(completed) = op.family().completed(&inputs).map_err(|error| error.within(op.code().name()))?
+    {
+        *node.operation.write() = Operation::Primitive(completed);
+    }
     let types = match node.operation() {
         Operation::Primitive(op) => of_primitive(&op, &inputs)
             .map_err(|error| error.within(format_args!("{} of {}", op.code().name(), listed(&inputs)))),

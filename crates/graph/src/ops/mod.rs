@@ -13,22 +13,61 @@
 //! # Ok::<(), cinetik_core::Error>(())
 //! ```
 
-mod elementwise;
+mod activations;
+mod arithmetic;
+mod composite;
+mod ctc;
+mod images;
+mod logic;
+mod lookups;
+mod losses;
+mod many_classes;
+mod metrics;
+mod normalization;
 mod products;
+pub mod random;
 mod reductions;
+mod sampling;
 pub mod sequence;
 mod shapes;
+mod trigonometry;
+mod values;
 
-pub use elementwise::*;
+pub use activations::*;
+pub use arithmetic::*;
+pub use ctc::*;
+pub use images::*;
+pub use logic::*;
+pub use lookups::*;
+pub use losses::*;
+pub use many_classes::*;
+pub use metrics::*;
+pub use normalization::*;
 pub use products::*;
 pub use reductions::*;
+pub use sampling::*;
 pub use shapes::*;
+pub use trigonometry::*;
+pub use values::*;
 
 #[rustfmt::skip]
 pub(crate) const TABLES: &[&[crate::table::Op]] = &[
-    elementwise::TABLE,
+    activations::TABLE,
+    arithmetic::TABLE,
+    ctc::TABLE,
+    images::TABLE,
+    logic::TABLE,
+    lookups::TABLE,
+    losses::TABLE,
+    many_classes::TABLE,
+    metrics::TABLE,
+    normalization::TABLE,
     products::TABLE,
+    random::TABLE,
     reductions::TABLE,
+    sampling::TABLE,
     sequence::TABLE,
     shapes::TABLE,
+    trigonometry::TABLE,
+    values::TABLE,
 ];

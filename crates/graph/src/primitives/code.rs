@@ -35,8 +35,8 @@ codes! {
     OneHotOp = 68, Pow = 69, ToSequenceOp = 70, ToSequenceLikeOp = 71, UnpackSequenceOp = 72, Assign = 73, Gather = 74,
     StableSigmoid = 75, RandomDistribution = 76, Sinh = 77, Cosh = 78, UnpackBatchAxis = 79, ToBatchAxis = 80,
     Asin = 81, Acos = 82, Pad = 83, Crop = 84, Atanh = 85, Asinh = 86, TopK = 87, Squeeze = 88, ConstantOp = 89,
-    Cast = 90, EyeLikeOp = 91, CustomProxyOp = 92, StraightThrough = 93, Tan = 95, Atan = 96,
-    ConvolutionSequenceShape = 97,
+    LatticeSequenceWithSoftmax = 90, Cast = 91, EyeLikeOp = 92, CustomProxyOp = 93, StraightThrough = 94, Tan = 95,
+    Atan = 96, ConvolutionSequenceShape = 97,
 }
 
 impl OpCode {
@@ -46,7 +46,7 @@ impl OpCode {
 
     /// Whether CNTK's files and C++ API, being column-major, list the op's two operands the other way round.
     pub fn swaps_operands(self) -> bool {
-        matches!(self, Self::Times | Self::TransposeTimes)
+        matches!(self, Self::Times | Self::TransposeTimes | Self::Gather)
     }
 
     pub fn is_delay(self) -> bool {

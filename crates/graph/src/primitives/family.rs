@@ -7,7 +7,7 @@ use cinetik_ir::{self as ir, Id};
 
 use super::{OpCode, Primitive};
 use crate::lower::Lowering;
-use crate::{DynamicAxes, Type};
+use crate::{DynamicAxes, Type, Variable};
 
 /// Primitives that are alike. Inputs come in the order of the op's parameters, and all attributes are row-major.
 pub(crate) trait Family {
@@ -21,6 +21,11 @@ pub(crate) trait Family {
     /// The inverse of `read`. The inputs' ranks, where known, let it normalise axes as CNTK does.
     fn attributes(&self, _inputs: &[Type]) -> Dictionary {
         Dictionary::new()
+    }
+
+    /// The op with what the graph around it tells beyond types, such as the value of a constant, if that is news.
+    fn completed(&self, _inputs: &[Variable]) -> Result<Option<Primitive>> {
+        Ok(None)
     }
 
     /// How many inputs it takes. No other method sees another number.

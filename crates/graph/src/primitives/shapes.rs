@@ -1,111 +1,139 @@
-//! Ops that rearrange elements.
+//! Ops that keep every element and change the axes.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 
 use cinetik_core::{Axis, Dictionary, Result, Shape, ensure};
 use cinetik_ir::{self as ir, Id};
 
-use super::{Family, OpCode, broadcast_shapes};
+use super::geometry::{count_through, from_innermost, known_rank, require, unsettled};
+use super::{Family, OpCode};
 use crate::Type;
 use crate::lower::Lowering;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Shaping {
+    /// Puts `shape` in place of the axes after `after`, up to and including `through`.
     Reshape {
         shape: Shape,
+        after: Axis,
+        through: Axis,
     },
-    /// Negative positions count from the end, and an `end` of 0 is the end.
-    Slice {
-        axis: Axis,
-        begin: i32,
-        end: i32,
+    /// Drops `axes`, or else every axis of length one.
+    Squeeze {
+        axes: Option<Vec<Axis>>,
     },
-    Splice {
-        axis: Axis,
+    SwapAxes(Axis, Axis),
+    /// The last axes of the result are these of the operand.
+    Transpose {
+        order: Vec<Axis>,
     },
 }
 
-fn span(begin: i32, end: i32, size: usize) -> Result<Range<usize>> {
-    let place = |index: i32, from_end| if from_end { size as i64 + i64::from(index) } else { index.into() };
-    let (start, stop) = (place(begin, begin < 0), place(end, end <= 0));
-    ensure!(0 <= start && start <= stop && stop <= size as i64, "{begin}..{end} does not lie within size {size}");
-    Ok(start as usize..stop as usize)
+impl Shaping {
+    /// Puts `shape` in place of all axes.
+    pub fn reshape(shape: impl Into<Shape>) -> Self {
+        Self::Reshape { shape: shape.into(), after: Axis::NewLeading, through: Axis::Static(-1) }
+    }
+
+    /// For each axis of a transposition's result, the operand's.
+    fn order(&self, rank: usize) -> Result<Option<Vec<usize>>> {
+        let mut order: Vec<usize> = (0..rank).collect();
+        match self {
+            Self::SwapAxes(one, other) => order.swap(one.position(rank)?, other.position(rank)?),
+            Self::Transpose { order: last } => {
+                ensure!(last.len() <= rank, "a permutation of {} axes does not fit rank {rank}", last.len());
+                for (place, axis) in order[rank - last.len()..].iter_mut().zip(last) {
+                    *place = axis.position(rank)?;
+                }
+                ensure!((0..rank).all(|axis| order.contains(&axis)), "{order:?} does not name each axis once");
+            }
+            Self::Reshape { .. } | Self::Squeeze { .. } => return Ok(None),
+        }
+        Ok(Some(order))
+    }
 }
 
 impl Family for Shaping {
     fn code(&self) -> OpCode {
         match self {
             Self::Reshape { .. } => OpCode::Reshape,
-            Self::Slice { .. } => OpCode::Slice,
-            Self::Splice { .. } => OpCode::Splice,
+            Self::Squeeze { .. } => OpCode::Squeeze,
+            Self::SwapAxes(..) | Self::Transpose { .. } => OpCode::TransposeAxes,
         }
     }
 
     fn read(code: OpCode, attributes: &Dictionary) -> Result<Option<Self>> {
         Ok(Some(match code {
-            OpCode::Reshape => Self::Reshape { shape: attributes.required("newShape")? },
-            OpCode::Slice => Self::Slice {
-                axis: attributes.required("axis")?,
-                begin: attributes.required("beginIndex")?,
-                end: attributes.required("endIndex")?,
+            OpCode::Reshape => Self::Reshape {
+                shape: attributes.required("newShape")?,
+                after: attributes.optional("endAxis")?.unwrap_or(Axis::NewLeading),
+                through: attributes.optional("beginAxis")?.unwrap_or(Axis::Static(-1)),
             },
-            OpCode::Splice => Self::Splice { axis: attributes.required("axis")? },
+            OpCode::Squeeze => Self::Squeeze { axes: attributes.optional("axisVec")? },
+            OpCode::TransposeAxes => match attributes.optional::<Vec<Axis>>("axisVec")? {
+                Some(order) => Self::Transpose { order: order.into_iter().rev().collect() },
+                None => Self::SwapAxes(attributes.required("axis1")?, attributes.required("axis2")?),
+            },
             _ => return Ok(None),
         }))
     }
 
-    fn attributes(&self, _: &[Type]) -> Dictionary {
-        let all = Dictionary::new();
-        match self.clone() {
-            Self::Reshape { shape } => all.with("newShape", shape),
-            Self::Slice { axis, begin, end } => all.with("axis", axis).with("beginIndex", begin).with("endIndex", end),
-            Self::Splice { axis } => all.with("axis", axis),
+    fn attributes(&self, inputs: &[Type]) -> Dictionary {
+        let (all, stored) = (Dictionary::new(), |axis| from_innermost(axis, known_rank(inputs)));
+        match self {
+            Self::Reshape { shape, after, through } => {
+                all.with("newShape", shape.clone()).with("beginAxis", stored(through)).with("endAxis", stored(after))
+            }
+            Self::Squeeze { axes } => axes.iter().map(|axes| ("axisVec", axes.clone())).collect(),
+            Self::SwapAxes(one, other) => all.with("axis1", stored(one)).with("axis2", stored(other)),
+            Self::Transpose { order } => all.with("axisVec", order.iter().rev().map(stored).collect::<Vec<_>>()),
         }
     }
 
     fn arity(&self) -> RangeInclusive<usize> {
-        1..=if let Self::Splice { .. } = self { usize::MAX } else { 1 }
+        1..=1
     }
 
     fn shapes(&self, inputs: &mut [Shape]) -> Result<Vec<Shape>> {
-        let x = &inputs[0];
+        let (x, rank) = (&inputs[0], inputs[0].rank());
         Ok(vec![match self {
-            Self::Reshape { shape } if !x.is_concrete() => shape.clone(),
-            Self::Reshape { shape } => {
-                let (size, open) = (x.total_size()?, shape.iter().position(|&dim| dim == Shape::INFERRED));
-                let rest = open.map_or(shape.clone(), |axis| shape.with_dim(axis, 1)).total_size()?;
-                let shape = open.map_or(shape.clone(), |axis| shape.with_dim(axis, size / rest.max(1)));
-                ensure!(shape.total_size()? == size, "{size} elements do not fill shape {shape}");
-                shape
+            Self::Reshape { shape, after, through } => {
+                let (start, end) = (count_through(after, rank)?, count_through(through, rank)?);
+                ensure!(start <= end, "the axes to replace, {start}..{end}, run backwards");
+                Shape::from(&x[..start]).append(&settled(shape, &x[start..end].into())?).append(&x[end..])
             }
-            Self::Slice { axis, begin, end } => match axis.position(x.rank())? {
-                axis if Shape::is_size(x[axis]) => x.with_dim(axis, span(*begin, *end, x[axis])?.len()),
-                _ => x.clone(),
-            },
-            Self::Splice { axis } => {
-                let rank = inputs.iter().map(Shape::rank).max().unwrap_or(0).max(1);
-                let axis = axis.position(rank)?;
-                let full: Vec<_> = inputs.iter().map(|x| Shape::from(vec![1; rank - x.rank()]).append(x)).collect();
-                let open = full.iter().map(|x| x[axis]).filter(|&dim| !Shape::is_size(dim)).max();
-                let length = open.unwrap_or_else(|| full.iter().map(|x| x[axis]).sum());
-                let mut rest: Vec<_> = full.iter().map(|x| x.with_dim(axis, 1)).collect();
-                broadcast_shapes(&mut rest)?.with_dim(axis, length)
+            Self::Squeeze { axes: None } => x.iter().copied().filter(|&dim| dim != 1).collect(),
+            Self::Squeeze { axes: Some(axes) } => {
+                let dropped = axes.iter().map(|axis| axis.position(rank)).collect::<Result<Vec<_>>>()?;
+                for &axis in &dropped {
+                    require!(x[axis] == 1 || !Shape::is_size(x[axis]), "axis {axis} has length {}, not 1", x[axis]);
+                }
+                (0..rank).filter(|axis| !dropped.contains(axis)).map(|axis| x[axis]).collect()
             }
+            _ => self.order(rank)?.into_iter().flatten().map(|axis| x[axis]).collect(),
         }])
     }
 
     fn lower(&self, b: &Lowering, inputs: &[Id], outputs: &[ir::Type]) -> Result<Vec<Id>> {
-        let (x, shape) = (inputs[0], &outputs[0].shape);
-        Ok(vec![match self {
-            Self::Reshape { .. } => b.reshape(x, shape),
-            Self::Slice { axis, begin, end } => {
-                let axis = axis.position(shape.rank())?;
-                b.slice(x, axis, span(*begin, *end, b.shape(x)[axis])?)
-            }
-            Self::Splice { axis } => {
-                let pieces: Vec<_> = inputs.iter().map(|&piece| b.with_rank(piece, shape.rank())).collect();
-                b.concat(&pieces, axis.position(shape.rank())?)
-            }
+        Ok(vec![match self.order(b.shape(inputs[0]).rank())? {
+            Some(order) => b.permute(inputs[0], &order),
+            None => b.reshape(inputs[0], &outputs[0].shape),
         }])
     }
+}
+
+/// `new`, with its inferred dimension such that it has as many elements as `old`.
+fn settled(new: &Shape, old: &Shape) -> Result<Shape> {
+    let is_open = |dim: &usize| !Shape::is_size(*dim);
+    ensure!(!new.is_unknown(), "the new shape is unknown");
+    ensure!(new.iter().filter(|dim| is_open(dim)).count() <= 1, "only one dimension of {new} can be inferred");
+    let open = new.iter().position(is_open);
+    let with = |size| open.map_or(new.clone(), |axis| new.with_dim(axis, size));
+    if let Some(stand_in) = unsettled(&old[..]) {
+        return Ok(with(stand_in));
+    }
+    let size = old.total_size()?;
+    let shape = with(size / with(1).total_size()?.max(1));
+    ensure!(shape.total_size()? == size, "the {size} elements of {old} do not fill shape {new}");
+    Ok(shape)
 }

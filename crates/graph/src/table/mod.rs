@@ -137,7 +137,7 @@ macro_rules! ops {
             doc_lines: &[$($doc),*],
             parameters: &[
                 $($crate::table::OpParameter {
-                    name: stringify!($required),
+                    name: $crate::table::unraw(stringify!($required)),
                     kind: <$required_type as $crate::table::Param>::KIND,
                     default: None,
                 },)*
@@ -162,6 +162,11 @@ macro_rules! ops {
 }
 
 pub(crate) use ops;
+
+/// The name of a parameter, which in Rust may have to be written as a raw identifier.
+pub(crate) const fn unraw(name: &str) -> &str {
+    if let [b'r', b'#', ..] = name.as_bytes() { name.split_at(2).1 } else { name }
+}
 
 /// The next of `arguments` as a `T`.
 pub(crate) fn take<T: Param>(

@@ -1,0 +1,233 @@
+//! Criteria that align two sequences: connectionist temporal classification (CTC) and edit distance.
+
+use std::ops::RangeInclusive;
+
+use cinetik_core::{Dictionary, Result, Shape, ensure};
+use cinetik_ir::{self as ir, Builder, HostContext, Id, Reduction, Space};
+use rayon::prelude::*;
+
+use super::geometry::unify_shapes;
+use super::host::on_host;
+use super::reductions::first_maximum;
+use super::{Family, OpCode};
+use crate::lower::Lowering;
+use crate::{DynamicAxes, Type};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Alignment {
+    /// Takes labels and scores with a vector for each frame. A label starts at each frame whose largest element is 2.
+    Ctc {
+        blank: usize,
+        /// How many frames after the start of the next label one may still be given.
+        delay: Option<usize>,
+    },
+    /// Compares the positions of each step's largest element.
+    EditDistance(Editing),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Editing {
+    /// The penalties choose the alignment, whose edits then count one each.
+    pub substitution: f64,
+    pub deletion: f64,
+    pub insertion: f64,
+    /// Whether a run of one token counts as one.
+    pub squash: bool,
+    pub ignored: Vec<usize>,
+}
+
+impl Family for Alignment {
+    fn code(&self) -> OpCode {
+        if let Self::Ctc { .. } = self { OpCode::ForwardBackward } else { OpCode::EditDistanceError }
+    }
+
+    fn read(code: OpCode, attributes: &Dictionary) -> Result<Option<Self>> {
+        Ok(Some(match code {
+            OpCode::ForwardBackward => Self::Ctc {
+                blank: attributes.required("BlankTokenId")?,
+                delay: attributes.required::<i32>("DelayConstraint")?.try_into().ok(),
+            },
+            OpCode::EditDistanceError => Self::EditDistance(Editing {
+                substitution: attributes.required("SubstitutionPenalty")?,
+                deletion: attributes.required("DeletionPenalty")?,
+                insertion: attributes.required("InsertionPenalty")?,
+                squash: attributes.required("SquashInputs")?,
+                ignored: attributes.required("TokensToIgnore")?,
+            }),
+            _ => return Ok(None),
+        }))
+    }
+
+    fn attributes(&self, _: &[Type]) -> Dictionary {
+        match self {
+            Self::Ctc { blank, delay } => Dictionary::new()
+                .with("BlankTokenId", *blank)
+                .with("DelayConstraint", delay.and_then(|delay| i32::try_from(delay).ok()).unwrap_or(-1)),
+            Self::EditDistance(editing) => Dictionary::new()
+                .with("SubstitutionPenalty", editing.substitution as f32)
+                .with("DeletionPenalty", editing.deletion as f32)
+                .with("InsertionPenalty", editing.insertion as f32)
+                .with("SquashInputs", editing.squash)
+                .with("TokensToIgnore", editing.ignored.clone()),
+        }
+    }
+
+    fn arity(&self) -> RangeInclusive<usize> {
+        2..=2
+    }
+
+    fn shapes(&self, inputs: &mut [Shape]) -> Result<Vec<Shape>> {
+        ensure!(inputs.iter().all(|shape| !shape.contains(&0)), "there are no classes");
+        if let (&Self::Ctc { blank, .. }, [labels, scores]) = (self, inputs) {
+            unify_shapes(labels, scores)?;
+            let classes = scores.total_size().unwrap_or(usize::MAX);
+            ensure!(blank < classes, "the blank, {blank}, is not one of the {classes} classes");
+        }
+        Ok(vec![Shape::scalar()])
+    }
+
+    fn dynamic_axes(&self, inputs: &[Type]) -> Result<DynamicAxes> {
+        ensure!(inputs.iter().all(|input| input.axes != DynamicAxes::None), "both operands need dynamic axes");
+        Ok(DynamicAxes::None)
+    }
+
+    fn aligns_rows(&self) -> bool {
+        matches!(self, Self::Ctc { .. })
+    }
+
+    fn lower(&self, b: &Lowering, inputs: &[Id], _: &[ir::Type]) -> Result<Vec<Id>> {
+        let [first, second] = [0, 1].map(|index| b.reshape(inputs[index], b.ty(inputs[index]).width()));
+        Ok(vec![match self.clone() {
+            Self::Ctc { blank, delay } => ctc(b, first, second, blank, delay),
+            Self::EditDistance(editing) => {
+                let (tokens, spaces) =
+                    ([first, second].map(|x| first_maximum(b, x, &[0])), [first, second].map(|x| b.space(x)));
+                let run = move |args: &[Vec<f64>], context: &HostContext| {
+                    let [given, wanted] = [0, 1].map(|i| editing.tokens(&args[i], &sequences(context, spaces[i])));
+                    ensure!(given.len() == wanted.len(), "{} sequences meet {}", given.len(), wanted.len());
+                    let edits: usize = given.par_iter().zip(&wanted).map(|(a, b)| editing.count(a, b)).sum();
+                    let length: usize = wanted.iter().map(Vec::len).sum();
+                    // Scaled by the steps, by which a trainer divides, so that it reports edits per token.
+                    Ok([vec![edits as f64 * args[0].len() as f64 / length.max(1) as f64]])
+                };
+                on_host(b, "EditDistanceError", &tokens, [ir::Type::single([])], run)[0]
+            }
+        }])
+    }
+}
+
+/// The rows of each sequence. The items of a batch count as sequences of one step.
+fn sequences(context: &HostContext, space: Space) -> Vec<Vec<usize>> {
+    if space == Lowering::BATCH {
+        return (0..context.rows.count(space)).map(|row| vec![row]).collect();
+    }
+    let layout = context.rows.layout(space);
+    let rows = |sequence| (0..).map_while(|step| layout.row(sequence, step)).collect();
+    (0..layout.sequences().count()).map(rows).collect()
+}
+
+impl Editing {
+    fn tokens(&self, steps: &[f64], sequences: &[Vec<usize>]) -> Vec<Vec<usize>> {
+        let tokens = |rows: &Vec<usize>| {
+            let mut tokens: Vec<usize> = rows.iter().map(|&row| steps[row] as usize).collect();
+            tokens.dedup_by(|token, last| self.squash && token == last);
+            tokens.retain(|token| !self.ignored.contains(token));
+            tokens
+        };
+        sequences.iter().map(tokens).collect()
+    }
+
+    /// The number of edits on the cheapest way from `given` to `wanted`.
+    fn count(&self, given: &[usize], wanted: &[usize]) -> usize {
+        let edit = |(cost, edits): (f64, usize), penalty: f64| (cost + penalty, edits + 1);
+        let mut row: Vec<_> = (0..=wanted.len()).map(|length| (length as f64 * self.insertion, length)).collect();
+        for token in given {
+            let mut diagonal = row[0];
+            row[0] = edit(diagonal, self.deletion);
+            for (j, other) in wanted.iter().enumerate() {
+                let (inserted, deleted) = (edit(row[j], self.insertion), edit(row[j + 1], self.deletion));
+                let cheaper = |best: (f64, usize), next: (f64, usize)| if next.0 < best.0 { next } else { best };
+                let edited = cheaper(cheaper(edit(diagonal, self.substitution), inserted), deleted);
+                diagonal = std::mem::replace(&mut row[j + 1], if token == other { diagonal } else { edited });
+            }
+        }
+        row[wanted.len()].1
+    }
+}
+
+fn ctc(b: &Builder, labels: Id, scores: Id, blank: usize, delay: Option<usize>) -> Id {
+    let (ty, log_shares) = (b.ty(scores), b.sub(scores, b.log_sum_exp(scores, &[0])));
+    let starts = b.equal(b.reduce(Reduction::Max, labels, &[0]), 2.0);
+    let (args, space, classes) = ([log_shares, first_maximum(b, labels, &[0]), starts], ty.space, ty.width());
+    let [loss, occupancy] = on_host(b, "ForwardBackward", &args, [ir::Type::single([]), ty], move |args, context| {
+        let align = |rows: &Vec<usize>| {
+            let started = rows.iter().enumerate().filter(|(_, row)| args[2][**row] != 0.0);
+            let labels: Vec<_> = started.map(|(frame, &row)| (frame, args[1][row] as usize)).collect();
+            let frames: Vec<_> = rows.iter().map(|row| &args[0][row * classes..][..classes]).collect();
+            Trellis::new(&labels, blank, delay).align(&frames)
+        };
+        let sequences = sequences(context, space);
+        let (losses, shares): (Vec<f64>, Vec<_>) = sequences.par_iter().map(align).unzip();
+        let mut occupancy = vec![0.0; args[0].len()];
+        for (row, shares) in sequences.iter().flatten().zip(shares.iter().flat_map(|all| all.chunks(classes))) {
+            occupancy[row * classes..][..classes].copy_from_slice(shares);
+        }
+        Ok([vec![losses.iter().sum()], occupancy])
+    });
+    b.with_gradient_of(loss, b.neg(b.sum_all(b.mul(occupancy, log_shares))))
+}
+
+/// The states through which an alignment passes: the labels, with a blank before, between and after them.
+struct Trellis {
+    classes: Vec<usize>,
+    /// The first frame that is too late for each state.
+    deadlines: Vec<usize>,
+}
+
+impl Trellis {
+    /// `labels` are pairs of a first frame and a class.
+    fn new(labels: &[(usize, usize)], blank: usize, delay: Option<usize>) -> Self {
+        let deadline = |state: usize| {
+            let (next_start, _) = labels.get(state / 2 + 1)?;
+            Some(next_start.saturating_add(delay?).saturating_add(state % 2))
+        };
+        Self {
+            classes: labels.iter().flat_map(|&(_, class)| [blank, class]).chain([blank]).collect(),
+            deadlines: (0..=2 * labels.len()).map(|state| deadline(state).unwrap_or(usize::MAX)).collect(),
+        }
+    }
+
+    /// The loss of `frames` of log probabilities, and for each the probability of every class given the labels.
+    ///
+    /// If there are too few frames for the labels, the loss is infinite and the probabilities are zero.
+    fn align(&self, frames: &[&[f64]]) -> (f64, Vec<f64>) {
+        let (states, width) = (self.classes.len(), frames.first().map_or(0, |frame| frame.len()));
+        let emit =
+            |t: usize, s: usize| if t < self.deadlines[s] { frames[t][self.classes[s]] } else { f64::NEG_INFINITY };
+        let can_skip = |from: usize| from % 2 == 1 && from + 2 < states && self.classes[from] != self.classes[from + 2];
+        let certain = |state: usize| (0..states).map(|s| f64::from(s == state).ln()).collect::<Vec<_>>();
+
+        let mut forward = vec![certain(0)];
+        for t in 0..frames.len() {
+            let sources = |s: usize| (s.saturating_sub(2)..=s).filter(move |&from| s - from < 2 || can_skip(from));
+            let next = (0..states).map(|s| log_sum(sources(s).map(|from| forward[t][from])) + emit(t, s)).collect();
+            forward.push(next);
+        }
+        let total = log_sum(forward[frames.len()].iter().rev().take(2).copied());
+        let mut shares = vec![0.0; frames.len() * width];
+        let mut backward = certain(states - 1);
+        for t in (0..frames.len()).rev().filter(|_| total.is_finite()) {
+            for s in 0..states {
+                let after = log_sum(backward[s..].iter().take(2 + usize::from(can_skip(s))).copied());
+                shares[t * width + self.classes[s]] += (forward[t + 1][s] + after - total).exp();
+                backward[s] = after + emit(t, s);
+            }
+        }
+        (-total, shares)
+    }
+}
+
+fn log_sum(terms: impl Iterator<Item = f64> + Clone) -> f64 {
+    let largest = terms.clone().fold(f64::MIN, f64::max);
+    largest + terms.map(|term| (term - largest).exp()).sum::<f64>().ln()
+}
