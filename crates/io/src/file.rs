@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use cinetik_core::{Error, Result};
 
-use crate::fault::in_file;
+use crate::fault::{in_file, in_line, quoted};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
@@ -27,6 +27,10 @@ impl DataFile {
         Ok(Self { size: file.metadata().map_err(Error::io(path))?.len(), file, path: path.into() })
     }
 
+    pub fn into_file(self) -> File {
+        self.file
+    }
+
     /// Replaces what `buffer` holds with the bytes in `range`.
     pub fn read_into(&self, range: Range<u64>, buffer: &mut Vec<u8>) -> Result<()> {
         if range.start > range.end || range.end > self.size {
@@ -35,6 +39,36 @@ impl DataFile {
         }
         buffer.resize((range.end - range.start) as usize, 0);
         ReadAt { file: &self.file, offset: range.start }.read_exact(buffer).map_err(Error::io(&self.path))
+    }
+
+    pub fn read(&self, range: Range<u64>) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.read_into(range, &mut bytes).map(|()| bytes)
+    }
+
+    pub fn read_all(&self) -> Result<Vec<u8>> {
+        self.read(0..self.size)
+    }
+
+    /// Calls `visit` with each line that is not blank, trimmed. Its error becomes one that names the line.
+    pub fn each_line(&self, mut visit: impl FnMut(&str, &Line) -> Result<(), String>) -> Result<()> {
+        let mut lines = self.lines(0);
+        while let Some(line) = lines.next()? {
+            let text = str::from_utf8(line.text).ok().filter(|text| !text.contains('\0')).map(str::trim);
+            let text = text.ok_or_else(|| format!("{} is not UTF-8 text", quoted(line.text)));
+            text.and_then(|text| if text.is_empty() { Ok(()) } else { visit(text, &line) })
+                .map_err(|cause| in_line(&self.path, line.number, cause))?;
+        }
+        Ok(())
+    }
+
+    /// A path that this file lists. Either slash separates folders, and a leading `...` is this file's folder.
+    pub fn resolve(&self, listed: &str) -> PathBuf {
+        let listed = listed.replace('\\', "/");
+        match (listed.strip_prefix(".../"), self.path.parent()) {
+            (Some(rest), Some(folder)) => folder.join(rest),
+            _ => listed.into(),
+        }
     }
 
     /// The lines from `offset` on.
@@ -114,4 +148,15 @@ impl Lines<'_> {
 /// Any line may begin with a byte order mark, as files get concatenated.
 pub(crate) fn without_mark(line: &[u8]) -> &[u8] {
     line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line)
+}
+
+/// `text` without the quotes around it, if it has any.
+pub(crate) fn unquoted(text: &str) -> &str {
+    text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(text)
+}
+
+/// A whole number that is not negative, however it is spelled: `3`, `+3`, `3.0`, `3e+000`.
+pub(crate) fn natural(text: &str) -> Option<u64> {
+    let is_exact = |x: &f64| x.fract() == 0.0 && (0.0..9e15).contains(x);
+    text.parse().ok().or_else(|| text.parse().ok().filter(is_exact).map(|x| x as u64))
 }

@@ -17,18 +17,31 @@
 //! # Ok::<(), cinetik_core::Error>(())
 //! ```
 
+mod bytes;
+mod cbf;
 mod chunk;
+mod config;
 mod ctf;
 mod fault;
 mod file;
+pub mod image;
+mod memory;
 mod minibatch;
 mod pool;
 mod source;
+mod speech;
+mod statistics;
 mod stream;
 
+pub use self::image::ImageDeserializer;
+pub use cbf::{CbfDeserializer, CbfWriter};
 pub use chunk::{Chunk, Deserializer, Key, Samples, Selection, Table};
+pub use config::{FULL_DATA_SWEEP, INFINITELY_REPEAT, deserializers_from_config};
 pub use ctf::CtfDeserializer;
 pub use fault::Tolerance;
+pub use memory::MemorySource;
 pub use minibatch::{Minibatch, MinibatchData};
 pub use source::{Builder, MinibatchSource, Shuffle, Source, Worker};
+pub use speech::{HtkDeserializer, MlfDeserializer};
+pub use statistics::{Moments, means_and_inverse_deviations};
 pub use stream::StreamInformation;

@@ -1,6 +1,6 @@
 use std::ops::Index;
 
-use cinetik_core::Value;
+use cinetik_core::{Result, Value, invalid};
 
 /// What one stream holds in one minibatch.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,6 +27,11 @@ pub struct Minibatch(Vec<(String, MinibatchData)>);
 impl Minibatch {
     pub fn get(&self, stream: &str) -> Option<&MinibatchData> {
         self.iter().find_map(|(name, data)| (name == stream).then_some(data))
+    }
+
+    /// Like [`Minibatch::get`], with an error for a stream that is not there.
+    pub fn require(&self, stream: &str) -> Result<&MinibatchData> {
+        self.get(stream).ok_or_else(|| invalid!("the minibatch has no stream '{stream}'"))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &MinibatchData)> {

@@ -44,6 +44,11 @@ pub trait Deserializer: Send + Sync + 'static {
         false
     }
 
+    /// Whether, when joined, each sequence's one sample is repeated to the length of the first deserializer's.
+    fn broadcasts(&self) -> bool {
+        false
+    }
+
     /// Offers an allowance for malformed sequences.
     fn tolerate(&mut self, _tolerance: &Tolerance) {}
 }

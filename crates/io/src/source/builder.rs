@@ -101,6 +101,7 @@ impl Builder {
         ensure!(!options.frame_mode || options.truncation.is_none(), "frame mode and truncation exclude each other");
         ensure!(options.truncation != Some(0), "the truncation length must be positive");
         ensure!(!matches!(options.shuffle, Shuffle::Chunks(0) | Shuffle::Samples(0)), "the shuffling window is empty");
+        ensure!(!deserializers[0].broadcasts(), "a broadcast stream cannot be in the first deserializer");
         check_streams(&deserializers.iter().flat_map(|one| one.streams().to_vec()).collect::<Vec<_>>())?;
         for deserializer in &mut deserializers {
             let count = deserializer.chunk_count();

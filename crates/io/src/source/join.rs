@@ -20,8 +20,15 @@ pub(super) struct Join {
     starts: Vec<usize>,
     others: Vec<Other>,
     streams: Vec<StreamInformation>,
-    /// For each stream, its deserializer and its number there.
-    origins: Arc<[(usize, usize)]>,
+    origins: Arc<[Origin]>,
+}
+
+/// Where a stream comes from.
+#[derive(Clone, Copy)]
+struct Origin {
+    deserializer: usize,
+    stream: usize,
+    broadcasts: bool,
 }
 
 struct Other {
@@ -68,8 +75,10 @@ impl Join {
     /// Goes through all the data once, to find the keys.
     pub fn new(mut deserializers: Vec<Box<dyn Deserializer>>) -> Result<Self> {
         let streams = deserializers.iter().flat_map(|one| one.streams().to_vec()).collect();
-        let counts = deserializers.iter().map(|one| one.streams().len());
-        let origins = counts.enumerate().flat_map(|(i, count)| (0..count).map(move |stream| (i, stream))).collect();
+        let origins = deserializers.iter().enumerate().flat_map(|(deserializer, one)| {
+            (0..one.streams().len()).map(move |stream| Origin { deserializer, stream, broadcasts: one.broadcasts() })
+        });
+        let origins = origins.collect();
         let first = deserializers.remove(0);
         let others = deserializers.into_iter().map(Other::new).collect::<Result<Vec<_>>>()?;
         let (mut starts, mut total, mut unmatched, mut example) = (Vec::new(), 0, 0, None);
@@ -151,12 +160,12 @@ struct Joined {
     parts: Vec<(Arc<dyn Chunk>, usize)>,
     keys: Vec<Key>,
     deserializers: usize,
-    origins: Arc<[(usize, usize)]>,
+    origins: Arc<[Origin]>,
 }
 
 impl Joined {
     fn find(&self, sequence: usize, stream: usize) -> (&dyn Chunk, usize, usize) {
-        let (deserializer, stream) = self.origins[stream];
+        let Origin { deserializer, stream, .. } = self.origins[stream];
         let (chunk, sequence) = &self.parts[sequence * self.deserializers + deserializer];
         (&**chunk, *sequence, stream)
     }
@@ -168,7 +177,7 @@ impl Chunk for Joined {
     }
 
     fn length(&self, sequence: usize, stream: usize) -> usize {
-        let (chunk, sequence, stream) = self.find(sequence, stream);
+        let (chunk, sequence, stream) = self.find(sequence, if self.origins[stream].broadcasts { 0 } else { stream });
         chunk.length(sequence, stream)
     }
 
@@ -176,8 +185,12 @@ impl Chunk for Joined {
         Some(self.keys[sequence].clone())
     }
 
-    fn read(&self, selection: Selection, out: &mut Samples) -> Result<()> {
+    fn read(&self, mut selection: Selection, out: &mut Samples) -> Result<()> {
         let (chunk, sequence, stream) = self.find(selection.sequence, selection.stream);
+        if self.origins[selection.stream].broadcasts {
+            let only = Selection { sequence, stream, steps: 0..1, ..selection };
+            return selection.steps.try_for_each(|_| chunk.read(only.clone(), out));
+        }
         chunk.read(Selection { sequence, stream, ..selection }, out)
     }
 }
