@@ -1,10 +1,26 @@
 """CNTK 2.7's API on Cinetik, a compiler for neural networks written in Rust."""
 
-from . import _cinetik, axis, cntk_py, core, debugging, device, logging, losses, metrics, ops, random, tensor, variables
+from . import (
+    _cinetik,
+    axis,
+    cntk_py,
+    core,
+    debugging,
+    device,
+    io,
+    logging,
+    losses,
+    metrics,
+    ops,
+    random,
+    tensor,
+    variables,
+)
 from .axis import *
 from .core import *
 from .default_options import *
 from .device import *
+from .io import INFINITELY_REPEAT, MinibatchData
 from .losses import *
 from .metrics import *
 from .ops import *

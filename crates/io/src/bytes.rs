@@ -4,7 +4,9 @@ pub(crate) struct Bytes<'a>(pub &'a [u8]);
 impl<'a> Bytes<'a> {
     pub fn take(&mut self, count: usize) -> Result<&'a [u8], String> {
         let left = self.0.len();
-        self.0.split_off(..count).ok_or_else(|| format!("the data is cut short: {count} bytes are due, {left} are left"))
+        self.0
+            .split_off(..count)
+            .ok_or_else(|| format!("the data is cut short: {count} bytes are due, {left} are left"))
     }
 
     /// `count` items of `N` bytes.

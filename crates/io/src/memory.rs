@@ -82,7 +82,8 @@ impl Source for MemorySource {
                 end += 1;
             }
             let items: Vec<_> = (self.cursor..end).filter(|&item| worker.owns(item)).collect();
-            let minibatch = (!items.is_empty()).then(|| self.take(&items, end == self.count || taken >= left)).transpose()?;
+            let minibatch =
+                (!items.is_empty()).then(|| self.take(&items, end == self.count || taken >= left)).transpose()?;
             (self.cursor, self.samples) = (end % self.count, self.samples.saturating_add(taken));
             if minibatch.is_some() {
                 return Ok(minibatch);

@@ -13,6 +13,7 @@ mod device;
 mod error;
 mod files;
 mod function;
+mod io;
 mod settings;
 mod table;
 mod user;
@@ -29,6 +30,7 @@ fn _cinetik(module: &Bound<'_, PyModule>) -> PyResult<()> {
     device::register(module)?;
     files::register(module)?;
     function::register(module)?;
+    io::register(module)?;
     settings::register(module)?;
     table::register(module)?;
     user::register(module)?;

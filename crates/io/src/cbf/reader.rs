@@ -59,7 +59,8 @@ impl CbfDeserializer {
     fn find(&mut self, field: &str) -> Result<&mut StreamInformation> {
         let fields: Vec<_> = self.streams.iter().map(StreamInformation::name_in_file).collect();
         let found = fields.iter().position(|&other| other == field);
-        let index = found.ok_or_else(|| invalid!("{} has no stream '{field}', only {fields:?}", self.file.path.display()))?;
+        let index =
+            found.ok_or_else(|| invalid!("{} has no stream '{field}', only {fields:?}", self.file.path.display()))?;
         Ok(&mut self.streams[index])
     }
 
@@ -104,7 +105,9 @@ fn parse_stream(bytes: &mut Bytes) -> Result<StreamInformation, String> {
     let name = String::from_utf8_lossy(bytes.take(name_length)?);
     let (precision, width) = (bytes.u8()?, bytes.u32()?);
     if storage > 1 || precision > 1 || width == 0 {
-        return Err(format!("stream '{name}' has storage {storage}, precision {precision} and {width} values a sample"));
+        return Err(format!(
+            "stream '{name}' has storage {storage}, precision {precision} and {width} values a sample"
+        ));
     }
     let data_type = if precision == 1 { DataType::Float64 } else { DataType::Float32 };
     Ok(StreamInformation { is_sparse: storage == 1, data_type, ..StreamInformation::dense(name, width) })

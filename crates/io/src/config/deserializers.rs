@@ -4,12 +4,15 @@ use cinetik_core::{DataType, Dictionary, DictionaryValue, Result, Shape, ensure,
 
 use super::transforms::transform;
 use super::{choice, flag, size_pair};
-use crate::{CbfDeserializer, CtfDeserializer, Deserializer, HtkDeserializer, ImageDeserializer, MlfDeserializer, StreamInformation};
+use crate::{
+    CbfDeserializer, CtfDeserializer, Deserializer, HtkDeserializer, ImageDeserializer, MlfDeserializer,
+    StreamInformation,
+};
 
 /// The deserializer that `config` describes by its `type`, `file` and `input`. The speech types give one for each input.
 pub fn deserializers_from_config(config: &Dictionary) -> Result<Vec<Box<dyn Deserializer>>> {
     let (kind, inputs) = (config.required::<&str>("type")?, inputs(config)?);
-    let one = |deserializer| Ok(vec![deserializer]);
+    let one = |deserializer: Box<dyn Deserializer>| Ok(vec![deserializer]);
     let file = || config.required::<&str>("file");
     ensure!(!inputs.is_empty() || kind == "CNTKBinaryFormatDeserializer", "{kind} needs at least one stream");
     match kind {
@@ -34,7 +37,9 @@ struct Input<'a> {
 fn inputs(config: &Dictionary) -> Result<Vec<Input<'_>>> {
     let data_type = choice(config, "precision", &[("float", DataType::Float32), ("double", DataType::Float64)])?;
     let entries = config.optional::<&Dictionary>("input")?.into_iter().flat_map(|entries| entries.iter());
-    entries.map(|(name, own)| Ok(Input { name, config: own.try_into()?, data_type: data_type.unwrap_or_default() })).collect()
+    entries
+        .map(|(name, own)| Ok(Input { name, config: own.try_into()?, data_type: data_type.unwrap_or_default() }))
+        .collect()
 }
 
 impl Input<'_> {
@@ -84,7 +89,11 @@ fn binary(file: &str, inputs: &[Input]) -> Result<CbfDeserializer> {
         deserializer = deserializer.rename(field, input.name)?;
         if let Some(stream) = find(field).filter(|_| input.config.contains_key("dim")) {
             let (name, shape) = (input.name, input.shape()?);
-            ensure!(shape.total_size()? == stream.width()?, "stream '{name}' has shape {} in {file}, not {shape}", stream.shape);
+            ensure!(
+                shape.total_size()? == stream.width()?,
+                "stream '{name}' has shape {} in {file}, not {shape}",
+                stream.shape
+            );
         }
         if input.flag("definesMBSize")? {
             deserializer = deserializer.defines_minibatch_size(field)?;
@@ -111,7 +120,9 @@ fn images(mut deserializer: ImageDeserializer, config: &Dictionary, inputs: &[In
 fn features(input: &Input) -> Result<Box<dyn Deserializer>> {
     let script = input.within(input.config.required::<&str>("scpFile"))?;
     let mut deserializer = HtkDeserializer::open(script, input.stream()?)?;
-    if let Some((before, after)) = input.within(size_pair(input.config, "contextWindow"))?.filter(|&pair| pair != (0, 0)) {
+    if let Some((before, after)) =
+        input.within(size_pair(input.config, "contextWindow"))?.filter(|&pair| pair != (0, 0))
+    {
         deserializer = deserializer.context(before, after)?;
     }
     if let Some(frames) = input.within(input.config.optional("maxSequenceLength"))? {

@@ -20,7 +20,9 @@ impl MinibatchSource {
         let mut deserializers = Vec::new();
         for own in config.required::<Vec<&Dictionary>>("deserializers")? {
             // What a deserializer does not set, such as `precision`, it takes from the whole.
-            deserializers.extend(deserializers_from_config(&config.iter().chain(own.iter()).map(|(k, v)| (k, v.clone())).collect())?);
+            deserializers.extend(deserializers_from_config(
+                &config.iter().chain(own.iter()).map(|(k, v)| (k, v.clone())).collect(),
+            )?);
         }
         Builder::new(deserializers).configure(config)?.build()
     }
@@ -37,7 +39,8 @@ impl Builder {
             window => window.map_or_else(Shuffle::default, Shuffle::Chunks),
         };
         let count = |key| config.optional::<usize>(key).map(Option::unwrap_or_default);
-        let mut builder = self.shuffle(shuffle).seed(count("randomizationSeed")? as u64).max_errors(count("maxErrors")?);
+        let mut builder =
+            self.shuffle(shuffle).seed(count("randomizationSeed")? as u64).max_errors(count("maxErrors")?);
         let limit = |key| config.optional(key).map(|limit| limit.filter(|&limit: &usize| limit != INFINITELY_REPEAT));
         builder = match (limit("maxSamples")?.or(limit("epochSize")?), limit("maxSweeps")?) {
             (None, None) => builder,
@@ -96,6 +99,7 @@ fn pair(config: &Dictionary, key: &str) -> Result<Option<(f64, f64)>> {
 
 /// The same, for sizes.
 fn size_pair(config: &Dictionary, key: &str) -> Result<Option<(usize, usize)>> {
-    let size = |x: f64| (x >= 0.0 && x.fract() == 0.0).then_some(x as usize).ok_or_else(|| invalid!("{key} cannot be {x}"));
+    let size =
+        |x: f64| (x >= 0.0 && x.fract() == 0.0).then_some(x as usize).ok_or_else(|| invalid!("{key} cannot be {x}"));
     pair(config, key)?.map(|(first, second)| Ok((size(first)?, size(second)?))).transpose()
 }

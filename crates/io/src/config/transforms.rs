@@ -13,7 +13,12 @@ pub(super) fn transform(config: &Dictionary) -> Result<Option<Transform>> {
             let (brightness, contrast) = (radius("brightnessRadius")?, radius("contrastRadius")?);
             Some(Color { brightness, contrast, saturation: radius("saturationRadius")? }.into())
         }
-        "Mean" => config.optional("meanFile")?.filter(|path: &&str| !path.is_empty()).map(Mean::open).transpose()?.map(Into::into),
+        "Mean" => config
+            .optional("meanFile")?
+            .filter(|path: &&str| !path.is_empty())
+            .map(Mean::open)
+            .transpose()?
+            .map(Into::into),
         // Samples always come as planes.
         "Transpose" => None,
         other => return Err(invalid!("there is no image transform of type '{other}'")),
@@ -29,13 +34,21 @@ fn crop(config: &Dictionary) -> Result<Crop> {
         let given = pair(config, key)?.filter(|&pair| pair != (0.0, 0.0));
         Ok(given.map(|(low, high)| low..=if jitters { high } else { high.min(low) }))
     };
-    let extent = match (size_pair(config, "cropSize")?.filter(|&size| size != (0, 0)), ratio("sideRatio")?, ratio("areaRatio")?) {
-        (Some((width, height)), ..) => Extent::Pixels { width, height },
-        (None, Some(_), Some(_)) => return Err(invalid!("crop: a side ratio and an area ratio exclude each other")),
-        (None, side, area) => side.map(Extent::Side).or(area.map(Extent::Area)).unwrap_or(Extent::Whole),
-    };
+    let extent =
+        match (size_pair(config, "cropSize")?.filter(|&size| size != (0, 0)), ratio("sideRatio")?, ratio("areaRatio")?)
+        {
+            (Some((width, height)), ..) => Extent::Pixels { width, height },
+            (None, Some(_), Some(_)) => {
+                return Err(invalid!("crop: a side ratio and an area ratio exclude each other"));
+            }
+            (None, side, area) => side.map(Extent::Side).or(area.map(Extent::Area)).unwrap_or(Extent::Whole),
+        };
     let plain = Crop::new(placement, extent);
-    Ok(Crop { aspect_ratio: ratio("aspectRatio")?.unwrap_or(1.0..=1.0), flips: flag(config, "hflip")?.unwrap_or(plain.flips), ..plain })
+    Ok(Crop {
+        aspect_ratio: ratio("aspectRatio")?.unwrap_or(1.0..=1.0),
+        flips: flag(config, "hflip")?.unwrap_or(plain.flips),
+        ..plain
+    })
 }
 
 fn scale(config: &Dictionary) -> Result<Scale> {

@@ -17,7 +17,10 @@ pub struct Color {
 impl Color {
     pub(super) fn check(&self) -> Result<()> {
         let radii = [self.brightness, self.contrast, self.saturation];
-        ensure!(radii.iter().all(|radius| (0.0..=1.0).contains(radius)), "color: the radii {radii:?} must be from 0 to 1");
+        ensure!(
+            radii.iter().all(|radius| (0.0..=1.0).contains(radius)),
+            "color: the radii {radii:?} must be from 0 to 1"
+        );
         Ok(())
     }
 

@@ -28,7 +28,10 @@ pub enum Placement {
 pub enum Extent {
     Whole,
     /// No more than the image has.
-    Pixels { width: usize, height: usize },
+    Pixels {
+        width: usize,
+        height: usize,
+    },
     /// A square whose side is this share of the image's shorter one.
     Side(RangeInclusive<f64>),
     /// A square of this share of the image's area.
@@ -42,8 +45,13 @@ impl Crop {
     }
 
     pub(super) fn check(&self) -> Result<()> {
-        let is_within = |range: &RangeInclusive<f64>, limit| *range.start() > 0.0 && !range.is_empty() && *range.end() <= limit;
-        ensure!(is_within(&self.aspect_ratio, f64::MAX), "crop: the aspect ratio {:?} must be positive and rise", self.aspect_ratio);
+        let is_within =
+            |range: &RangeInclusive<f64>, limit| *range.start() > 0.0 && !range.is_empty() && *range.end() <= limit;
+        ensure!(
+            is_within(&self.aspect_ratio, f64::MAX),
+            "crop: the aspect ratio {:?} must be positive and rise",
+            self.aspect_ratio
+        );
         match &self.extent {
             Extent::Pixels { width, height } => {
                 ensure!(*width > 0 && *height > 0, "crop: {width} x {height} pixels are none");

@@ -71,7 +71,10 @@ impl List {
         })
     }
 
-    fn read(path: &Path, parse: impl Fn(&str, Range<u64>) -> Result<(Option<Key>, Option<u64>, Place), String>) -> Result<Self> {
+    fn read(
+        path: &Path,
+        parse: impl Fn(&str, Range<u64>) -> Result<(Option<Key>, Option<u64>, Place), String>,
+    ) -> Result<Self> {
         let (file, mut entries) = (DataFile::open(path)?, Vec::new());
         file.each_line(|text, line| {
             let (key, label, place) = parse(text, line.bytes.clone())?;
@@ -86,7 +89,8 @@ impl List {
 
     pub fn check_labels(&self, stream: &StreamInformation) -> Result<()> {
         let classes = stream.width()?;
-        let Some(entry) = self.entries.iter().find(|entry| entry.label.is_none_or(|label| label >= classes as u64)) else {
+        let Some(entry) = self.entries.iter().find(|entry| entry.label.is_none_or(|label| label >= classes as u64))
+        else {
             return Ok(());
         };
         let cause = match entry.label {

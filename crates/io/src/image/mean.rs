@@ -31,10 +31,13 @@ impl Mean {
     }
 
     pub(super) fn apply(&self, picture: Picture) -> Picture {
-        let (MeanImage { path, shape, values, warned }, Frame { width, height, channels, .. }) = (&*self.0, picture.frame);
+        let (MeanImage { path, shape, values, warned }, Frame { width, height, channels, .. }) =
+            (&*self.0, picture.frame);
         let given = [channels, height, width];
         if given != *shape {
-            warned.call_once(|| warn(in_file(path, format_args!("a mean of shape {shape:?} is not applied to images of {given:?}"))));
+            warned.call_once(|| {
+                warn(in_file(path, format_args!("a mean of shape {shape:?} is not applied to images of {given:?}")))
+            });
             return picture;
         }
         picture.map_floats(|pixels| pixels.iter_mut().zip(values).for_each(|(pixel, mean)| *pixel -= mean))
@@ -44,7 +47,8 @@ impl Mean {
 fn parse(xml: &str) -> Result<([usize; 3], Vec<f32>), String> {
     let element = |name: &str| {
         let text = xml.split_once(&format!("<{name}>")).and_then(|(_, rest)| rest.split_once(&format!("</{name}>")));
-        text.map(|(text, _)| text.trim()).ok_or_else(|| format!("is not a mean image in OpenCV's XML: it has no <{name}>"))
+        text.map(|(text, _)| text.trim())
+            .ok_or_else(|| format!("is not a mean image in OpenCV's XML: it has no <{name}>"))
     };
     let size = |name| {
         let size = natural(element(name)?).filter(|size| (1..1 << 20).contains(size));
@@ -52,7 +56,10 @@ fn parse(xml: &str) -> Result<([usize; 3], Vec<f32>), String> {
     };
     let shape = [size("Channel")?, size("Row")?, size("Col")?];
     let number = |word: &str| {
-        word.parse().ok().filter(|x: &f32| x.is_finite()).ok_or_else(|| format!("{} is not a number", quoted(word.as_bytes())))
+        word.parse()
+            .ok()
+            .filter(|x: &f32| x.is_finite())
+            .ok_or_else(|| format!("{} is not a number", quoted(word.as_bytes())))
     };
     let mut values = element("data")?.split_whitespace().map(number).collect::<Result<Vec<_>, _>>()?;
     if values.len() != shape.iter().product() {

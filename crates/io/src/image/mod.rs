@@ -57,7 +57,10 @@ impl ImageDeserializer {
     /// Adds a stream of the images, each passed through `transforms`.
     pub fn images(mut self, name: impl Into<String>, transforms: impl IntoIterator<Item = Transform>) -> Result<Self> {
         let (name, transforms): (_, Vec<_>) = (name.into(), transforms.into_iter().collect());
-        transforms.iter().try_for_each(Transform::check).map_err(|error| error.within(format_args!("stream '{name}'")))?;
+        transforms
+            .iter()
+            .try_for_each(Transform::check)
+            .map_err(|error| error.within(format_args!("stream '{name}'")))?;
         let shape = transforms.iter().fold([Shape::FREE; 3], |shape, transform| transform.shape_after(shape));
         self.streams.push(StreamInformation::dense(name, shape));
         Arc::make_mut(&mut self.pipelines).push(Some(transforms));

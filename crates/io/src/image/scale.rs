@@ -45,7 +45,10 @@ impl Scale {
 
     pub(super) fn check(&self) -> Result<()> {
         let Self { width, height, channels, .. } = *self;
-        ensure!((1..=1 << 26).contains(&width.saturating_mul(height)), "scale: {width} x {height} is not 1 to 2^26 pixels");
+        ensure!(
+            (1..=1 << 26).contains(&width.saturating_mul(height)),
+            "scale: {width} x {height} is not 1 to 2^26 pixels"
+        );
         ensure!(channels == 1 || channels == 3, "scale: an image has 1 or 3 channels, not {channels}");
         Ok(())
     }
@@ -84,11 +87,16 @@ impl Scale {
         let filler = if let Fit::Pad(Some(value)) = self.fit { T::nearest(value) } else { T::default() };
         let mut out = vec![filler; self.width * self.height * self.channels];
         let mut blended = vec![0.0; frame.width * self.channels];
-        for (line, tap) in out.chunks_exact_mut(self.width * self.channels).zip(self.taps::<K>(frame.height, down, self.height)) {
+        for (line, tap) in
+            out.chunks_exact_mut(self.width * self.channels).zip(self.taps::<K>(frame.height, down, self.height))
+        {
             let Some(Tap { sources, weights }) = tap else { continue };
             blended.fill(0.0);
             for (y, weight) in sources.into_iter().zip(weights) {
-                blended.iter_mut().zip(frame.row(pixels, y)).for_each(|(sum, &x)| *sum += weight * Into::<f32>::into(x));
+                blended
+                    .iter_mut()
+                    .zip(frame.row(pixels, y))
+                    .for_each(|(sum, &x)| *sum += weight * Into::<f32>::into(x));
             }
             match self.channels {
                 1 => blend_across::<T, K, 1>(&blended, &columns, line),
@@ -106,7 +114,8 @@ impl Scale {
             let inside = position.clamp(0, resized - 1);
             let center = if K == 1 { inside as f64 * step } else { (inside as f64 + 0.5) * step - 0.5 };
             let first = center.floor() as isize - (K as isize - 1) / 2;
-            let weights: [_; K] = std::array::from_fn(|i| self.interpolation.weight((center - (first + i as isize) as f64).abs()));
+            let weights: [_; K] =
+                std::array::from_fn(|i| self.interpolation.weight((center - (first + i as isize) as f64).abs()));
             let total: f64 = weights.iter().sum();
             let sources = std::array::from_fn(|i| (first + i as isize).clamp(0, length as isize - 1) as usize);
             let is_filled = inside != position && matches!(self.fit, Fit::Pad(Some(_)));

@@ -33,10 +33,12 @@ impl Archive {
         let value_bytes = if is_compressed { 2 } else { 4 };
         let size = HEADER_BYTES + (count * frame_bytes) as u64;
         if frame_bytes == 0 || frame_bytes % value_bytes != 0 || size > file.size || is_compressed && count < 4 {
-            let cause = format!("is cut short or not HTK features: its header says {count} frames of {frame_bytes} bytes");
+            let cause =
+                format!("is cut short or not HTK features: its header says {count} frames of {frame_bytes} bytes");
             return Err(in_file(path, cause));
         }
-        let mut archive = Self { file, frames: count, width: frame_bytes / value_bytes, is_big_endian, compression: None };
+        let mut archive =
+            Self { file, frames: count, width: frame_bytes / value_bytes, is_big_endian, compression: None };
         if is_compressed {
             // The two vectors of `f32` take the place of four frames.
             (archive.compression, archive.frames) = (Some(archive.read(0..2)?), count - 4);
@@ -49,7 +51,12 @@ impl Archive {
         let offset = |frame: usize| HEADER_BYTES + ((skipped + frame) * self.width * value_bytes) as u64;
         let bytes = self.file.read(offset(frames.start)..offset(frames.end))?;
         let Some(compression) = &self.compression else {
-            return Ok(bytes.as_chunks().0.iter().map(|&x| f32::from_be_bytes(ordered(x, self.is_big_endian))).collect());
+            return Ok(bytes
+                .as_chunks()
+                .0
+                .iter()
+                .map(|&x| f32::from_be_bytes(ordered(x, self.is_big_endian)))
+                .collect());
         };
         let (scales, offsets) = compression.split_at(self.width);
         let stored = bytes.as_chunks().0.iter().map(|&x| f32::from(i16::from_be_bytes(ordered(x, self.is_big_endian))));

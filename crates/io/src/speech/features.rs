@@ -98,19 +98,22 @@ impl HtkDeserializer {
 
 impl Utterance {
     fn parse(script: &DataFile, text: &str, line: usize, previous: Option<&Self>) -> Result<Self, String> {
-        let (name, place) = text.split_once('=').map_or((None, text), |(name, place)| (Some(name.trim()), place.trim()));
+        let (name, place) =
+            text.split_once('=').map_or((None, text), |(name, place)| (Some(name.trim()), place.trim()));
         let ranged = place.strip_suffix(']').and_then(|place| place.rsplit_once('['));
         let listed = ranged.map_or(place, |(listed, _)| listed.trim());
         let path = script.resolve(listed);
         let frames = match ranged {
-            Some((_, range)) => parse_range(range)
-                .ok_or_else(|| format!("expected [first,last] as a range of frames, found {}", quoted(range.as_bytes())))?,
+            Some((_, range)) => parse_range(range).ok_or_else(|| {
+                format!("expected [first,last] as a range of frames, found {}", quoted(range.as_bytes()))
+            })?,
             None => 0..Archive::open(&path).map_err(|error| error.to_string())?.frames,
         };
         if frames.is_empty() {
             return Err("the utterance has no frames".into());
         }
-        let path = previous.filter(|previous| *previous.path == *path).map_or_else(|| path.into(), |same| same.path.clone());
+        let path =
+            previous.filter(|previous| *previous.path == *path).map_or_else(|| path.into(), |same| same.path.clone());
         Ok(Self { key: utterance_key(name.unwrap_or(listed)), path, frames, line })
     }
 }
@@ -183,7 +186,8 @@ impl Chunk for Frames {
     }
 
     fn read(&self, Selection { sequence, steps, .. }: Selection, out: &mut Samples) -> Result<()> {
-        let (values, last, (before, after)) = (&self.utterances[sequence].1, self.length(sequence, 0) - 1, self.context);
+        let (values, last, (before, after)) =
+            (&self.utterances[sequence].1, self.length(sequence, 0) - 1, self.context);
         let mut sample = Vec::with_capacity((before + 1 + after) * self.width);
         for step in steps {
             sample.clear();

@@ -44,14 +44,22 @@ impl Transcripts {
         DataFile::open(path)?.each_line(|text, line| {
             match (open.take(), text) {
                 (None, "#!MLF!#") => {}
-                (None, _) if unquoted(text) != text => open = Some((utterance_key(unquoted(text)), line.number, Ok(Vec::new()))),
-                (None, _) => return Err(format!("expected an utterance's name in quotes, found {}", quoted(text.as_bytes()))),
+                (None, _) if unquoted(text) != text => {
+                    open = Some((utterance_key(unquoted(text)), line.number, Ok(Vec::new())))
+                }
+                (None, _) => {
+                    return Err(format!("expected an utterance's name in quotes, found {}", quoted(text.as_bytes())));
+                }
                 (Some((key, start, runs)), ".") => match runs {
-                    Ok(runs) if runs.is_empty() => self.faults.push((path.into(), start, "the utterance has no frames".into())),
+                    Ok(runs) if runs.is_empty() => {
+                        self.faults.push((path.into(), start, "the utterance has no frames".into()))
+                    }
                     Ok(runs) => self.utterances.push((key, runs)),
                     Err((line, cause)) => self.faults.push((path.into(), line, cause)),
                 },
-                (Some((key, ..)), _) if text.starts_with('"') => return Err(format!("utterance {key} has no line '.' to end it")),
+                (Some((key, ..)), _) if text.starts_with('"') => {
+                    return Err(format!("utterance {key} has no line '.' to end it"));
+                }
                 (Some((key, start, runs)), _) => {
                     let add = |runs| add_run(runs, text, states, classes).map_err(|cause| (line.number, cause));
                     open = Some((key, start, runs.and_then(add)));
@@ -59,7 +67,9 @@ impl Transcripts {
             }
             Ok(())
         })?;
-        open.map_or(Ok(()), |(key, start, _)| Err(in_line(path, start, format!("utterance {key} has no line '.' to end it"))))
+        open.map_or(Ok(()), |(key, start, _)| {
+            Err(in_line(path, start, format!("utterance {key} has no line '.' to end it")))
+        })
     }
 
     /// The file is `MLF` and a `u16` version. Each utterance is its key (a `u32` in version 1, a `u16` length and text in
@@ -78,14 +88,27 @@ impl Transcripts {
 }
 
 /// A line is `start end state`, or without a list of states `start end state class`. Times may count frames.
-fn add_run(mut runs: Vec<Run>, text: &str, states: Option<&HashMap<String, u64>>, classes: usize) -> Result<Vec<Run>, String> {
+fn add_run(
+    mut runs: Vec<Run>,
+    text: &str,
+    states: Option<&HashMap<String, u64>>,
+    classes: usize,
+) -> Result<Vec<Run>, String> {
     let mut words = text.split_whitespace();
-    let (Some(start), Some(end), Some(state)) = (words.next().and_then(natural), words.next().and_then(natural), words.next()) else {
+    let (Some(start), Some(end), Some(state)) =
+        (words.next().and_then(natural), words.next().and_then(natural), words.next())
+    else {
         return Err(format!("expected a start, an end and a state, found {}", quoted(text.as_bytes())));
     };
     let class = match states {
-        Some(states) => states.get(unquoted(state)).copied().ok_or_else(|| format!("state {} is not in the list", quoted(state.as_bytes()))),
-        None => words.next().and_then(natural).ok_or_else(|| "without a list of states, a fourth column must give the class".into()),
+        Some(states) => states
+            .get(unquoted(state))
+            .copied()
+            .ok_or_else(|| format!("state {} is not in the list", quoted(state.as_bytes()))),
+        None => words
+            .next()
+            .and_then(natural)
+            .ok_or_else(|| "without a list of states, a fourth column must give the class".into()),
     }?;
     let unit = if end.saturating_sub(start) >= TICKS_PER_FRAME - 1 { TICKS_PER_FRAME } else { 1 };
     let [first, after] = [start, end].map(|time| time.saturating_add(unit / 2) / unit);
@@ -112,7 +135,11 @@ fn binary_utterance(bytes: &mut Bytes, version: usize, classes: usize) -> Result
         end += bytes.u16()?;
         runs.push(checked_run(end as u64, class as u64, classes)?);
     }
-    if end == frames && end > 0 { Ok((key, runs)) } else { Err(format!("it has {frames} frames, and labels for {end}")) }
+    if end == frames && end > 0 {
+        Ok((key, runs))
+    } else {
+        Err(format!("it has {frames} frames, and labels for {end}"))
+    }
 }
 
 fn checked_run(end: u64, class: u64, classes: usize) -> Result<Run, String> {
