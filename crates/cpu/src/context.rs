@@ -18,6 +18,13 @@ pub struct Frame<'a, T: Real> {
     pub memo: &'a Memo,
 }
 
+impl<'a, T: Real> Frame<'a, T> {
+    /// The memory from a view's first element in row zero.
+    pub fn memory(&self, view: &View) -> Span<'a, T> {
+        self.buffers[view.buffer].skip(view.offset)
+    }
+}
+
 /// One thread's share of a kernel.
 #[derive(Clone, Copy)]
 pub struct Part {
@@ -80,12 +87,7 @@ impl<'a, T: Real> Context<'a, T> {
     pub fn at(&self, view: &View) -> Span<'a, T> {
         match self.frame.plan.buffers[view.buffer].home {
             Home::Local { offset } => self.local.0.skip(offset * self.local.1 + view.offset),
-            _ => self.all_rows(view).skip(self.rows.start * view.row_stride),
+            _ => self.frame.memory(view).skip(self.rows.start * view.row_stride),
         }
-    }
-
-    /// The memory from a view's first element in row zero.
-    pub fn all_rows(&self, view: &View) -> Span<'a, T> {
-        self.frame.buffers[view.buffer].skip(view.offset)
     }
 }

@@ -125,7 +125,7 @@ impl<'a, T: Real> Bench<'a, T> {
     fn add_up_total(&self, (routine, total): (&Loaded<T>, usize), threads: usize) {
         if let Some((kind, view)) = routine.routine.total() {
             let totals = self.memory.skip(total).matrix(Dims([threads, view.width()]), [self.per_thread, 1]);
-            let result = self.frame.buffers[view.buffer].dense(1, view.width());
+            let result = self.frame.memory(view).dense(1, view.width());
             self.frame.kernels.reduce_columns(kind, &result, &totals, false);
         }
     }

@@ -18,6 +18,9 @@ const ROWS: usize = 24 * TILE_ROWS;
 /// The most columns that are packed at a time, of a matrix that is used once.
 const COLUMNS: usize = 512;
 
+/// Up to this depth an operand stays in the first-level cache however it is strided, and is not worth packing.
+const SHALLOW: usize = 64;
+
 pub const WORKSPACE: usize = DEPTH * (ROWS + COLUMNS);
 
 /// The right side of a product, cut into panels of columns whose rows follow one another. Zeros pad the last.
@@ -136,7 +139,7 @@ fn pass<S: Simd, T: Real>(
 ) {
     let (Dims([rows, depth]), columns, panel) = (a.dims, c.dims[1], tile::panel::<S, T>());
     // Rows are read in place, unless each step would land on another cache line and there are panels to gain by it.
-    let repack = a.strides[1] > 16 && columns > 2 * panel;
+    let repack = a.strides[1] > 16 && columns > 2 * panel && depth > SHALLOW;
     if repack {
         pack_rows(workspace.take(rows * depth), a);
     }
@@ -202,6 +205,19 @@ pub fn multiply_once<S: Simd, T: Real>(
 ) {
     assert!(a.dims[1] == b.dims[0] && c.dims[1] == b.dims[1]);
     let panel = tile::panel::<S, T>();
+    let small = (1..=SHALLOW).contains(&b.dims[0]) && b.dims[1] <= 2 * SHALLOW && !b.strides[0].is_multiple_of(256);
+    if small && b.strides[1] == 1 && b.dims[1].is_multiple_of(Vector::<S, T>::LEN) {
+        // SAFETY: these elements lie within the span that `b` was made from.
+        let memory = unsafe { Span::from_raw(b.start, (b.dims[0] - 1) * b.strides[0] + b.dims[1]) };
+        return multiply(
+            simd,
+            c,
+            a,
+            &Packed { memory, dims: b.dims, panel, strides: [panel, b.strides[0]] },
+            addend,
+            workspace,
+        );
+    }
     for columns in pieces(b.dims[1], COLUMNS, panel) {
         let (c, addend) = (c.columns(columns.clone()), addend.map(|addend| addend.columns(columns.clone())));
         for depth in pieces(b.dims[0], DEPTH, 1) {

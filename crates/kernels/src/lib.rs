@@ -12,21 +12,26 @@ mod gather;
 mod gemm;
 mod math;
 mod memory;
-mod pooling;
 mod real;
 mod reduce;
 mod tile;
+mod window;
 
 use std::sync::LazyLock;
 
 use cinetik_core::Dims;
-use cinetik_ir::{Pooling, Reduction, RowMatrix, Scalar, Window};
+use cinetik_ir::{ConvPass, Pooling, Reduction, RowMatrix, Scalar, Window};
 use fearless_simd::{Level, Simd, SimdBase};
 
 pub use float_mode::FlushDenormals;
 pub use gemm::{Packed, TILE_ROWS};
 pub use memory::{Matrix, Span};
 pub use real::Real;
+
+/// What [`Kernels::winograd`] takes.
+pub mod winograd {
+    pub use crate::window::winograd::{POINTS, Placement, TILE, Transform};
+}
 
 /// The kernels for one instruction set and one element type.
 pub trait Kernels<T: Real>: Send + Sync {
@@ -48,8 +53,20 @@ pub trait Kernels<T: Real>: Send + Sync {
     /// Row `i` of `out` becomes the weighted sum of the rows of `table` that row `first + i` of `map` names.
     fn gather(&self, out: &Matrix<T>, table: &Matrix<T>, map: &RowMatrix, first: usize);
 
-    /// Pools an image whose pixels are rows. A pooling of one argument gets it as both `x` and `values`.
+    /// Pools images whose pixels are rows; an adjoint adds to `out`. A single argument is both `x` and `values`.
     fn pool(&self, kind: Pooling, window: &Window, out: &Matrix<T>, x: &Matrix<T>, values: &Matrix<T>);
+
+    /// One pass of a convolution with a filter for each channel. The adjoints add to their results.
+    fn depthwise(&self, pass: ConvPass, window: &Window, input: &Matrix<T>, kernel: &Matrix<T>, output: &Matrix<T>);
+
+    /// Fills the rows of `patches` with the windows of the output pixels from `first` on.
+    fn unfold(&self, window: &Window, patches: &Matrix<T>, images: &Matrix<T>, first: usize);
+
+    /// The adjoint of `unfold`: adds the patches to the images.
+    fn fold(&self, window: &Window, patches: &Matrix<T>, images: &Matrix<T>, first: usize);
+
+    /// Transforms one tile. The channels are columns, and fill at least a vector.
+    fn winograd(&self, kind: winograd::Transform, points: &Matrix<T>, image: &Matrix<T>, at: winograd::Placement);
 
     /// Fills `out` with the draws of `seed` from position `first` on.
     fn random(&self, out: Span<T>, seed: u64, first: u64);
@@ -157,7 +174,23 @@ impl<S: Simd, T: Real> Kernels<T> for With<S> {
     }
 
     fn pool(&self, kind: Pooling, window: &Window, out: &Matrix<T>, x: &Matrix<T>, values: &Matrix<T>) {
-        pooling::pool(self.0, kind, window, [*out, *x, *values])
+        window::pooling::pool(self.0, kind, window, [*out, *x, *values])
+    }
+
+    fn depthwise(&self, pass: ConvPass, window: &Window, input: &Matrix<T>, kernel: &Matrix<T>, output: &Matrix<T>) {
+        window::depthwise::convolve(self.0, pass, window, [*input, *kernel, *output])
+    }
+
+    fn unfold(&self, window: &Window, patches: &Matrix<T>, images: &Matrix<T>, first: usize) {
+        window::patches::exchange::<S, T, false>(self.0, window, *patches, *images, first)
+    }
+
+    fn fold(&self, window: &Window, patches: &Matrix<T>, images: &Matrix<T>, first: usize) {
+        window::patches::exchange::<S, T, true>(self.0, window, *patches, *images, first)
+    }
+
+    fn winograd(&self, kind: winograd::Transform, points: &Matrix<T>, image: &Matrix<T>, at: winograd::Placement) {
+        window::winograd::transform(self.0, kind, *points, *image, at)
     }
 
     fn random(&self, out: Span<T>, seed: u64, first: u64) {

@@ -21,7 +21,7 @@ impl<T: Real> Routine<T> for Host {
             let ty = Type::new(frame.plan.buffers[view.buffer].space, &view.shape);
             let (span, rows) = match ty.space == self.kernel.space {
                 true => (context.at(view), context.rows.len()),
-                false => (context.all_rows(view), frame.rows.count(ty.space)),
+                false => (context.frame.memory(view), frame.rows.count(ty.space)),
             };
             (ty.array_shape(rows), span.take(rows * ty.width()))
         };

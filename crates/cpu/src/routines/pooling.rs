@@ -23,14 +23,15 @@ impl<T: Real> Routine<T> for Pool {
         let pixels = |input_sized: bool| if input_sized { inputs } else { outputs };
         let images = context.rows.len() * out.width() / channels / pixels(!shrinks);
         let [images, own] = context.part.block(Dims([images, channels]), Dims([1, 16]));
-        for image in images {
-            let part = |view, pixels: usize| {
-                context.at(view).skip(image * pixels * channels).dense(pixels, channels).columns(own.clone())
-            };
-            let x = part(&reads[0], pixels(self.kind != Pooling::Spread));
-            let values = part(&reads[reads.len() - 1], pixels(shrinks));
-            context.kernels().pool(self.kind, &self.window, &part(out, pixels(!shrinks)), &x, &values);
+        let part = |view, pixels: usize| {
+            let all = context.at(view).dense(images.end * pixels, channels);
+            all.rows(images.start * pixels..images.end * pixels).columns(own.clone())
+        };
+        let (x, out) = (part(&reads[0], pixels(self.kind != Pooling::Spread)), part(out, pixels(!shrinks)));
+        if !shrinks {
+            context.kernels().fill(&out, T::default());
         }
+        context.kernels().pool(self.kind, &self.window, &out, &x, &part(&reads[reads.len() - 1], pixels(shrinks)));
         Ok(())
     }
 

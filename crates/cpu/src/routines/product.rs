@@ -103,8 +103,7 @@ impl<T: Real> Preparation<T> for Pack {
 
     fn make(&self, frame: &Frame<T>, out: Span<T>, part: Part) {
         let (view, kernels) = (&self.0, frame.kernels);
-        let weights =
-            frame.buffers[view.buffer].skip(view.offset).matrix(self.dims(), [view.strides[0], view.strides[1]]);
+        let weights = frame.memory(view).matrix(self.dims(), [view.strides[0], view.strides[1]]);
         let columns = part.share(self.dims()[1], kernels.panel());
         kernels.pack(&kernels.packed(out, self.dims()).columns(columns.clone()), &weights.columns(columns));
     }

@@ -38,7 +38,7 @@ impl Take {
 impl<T: Real> Routine<T> for Take {
     fn run(&self, context: &Context<T>) -> Result<()> {
         let (map, (rows, out)) = (context.frame.rows.matrix(self.map), own_rows(context, &self.kernel, self.width));
-        let table = context.all_rows(&self.kernel.reads[0]).dense(map.columns(), self.width);
+        let table = context.frame.memory(&self.kernel.reads[0]).dense(map.columns(), self.width);
         context.kernels().gather(&out.dense(rows.len(), self.width), &table, map, rows.start);
         Ok(())
     }
@@ -57,7 +57,7 @@ pub struct Put {
 impl<T: Real> Routine<T> for Put {
     fn run(&self, context: &Context<T>) -> Result<()> {
         let (map, width) = (context.frame.rows.matrix(self.map), self.kernel.reads[0].width());
-        let (own, table) = (context.part.share(context.rows.len(), 1), context.all_rows(&self.kernel.writes[0]));
+        let (own, table) = (context.part.share(context.rows.len(), 1), context.frame.memory(&self.kernel.writes[0]));
         let rows = context.at(&self.kernel.reads[0]);
         for row in own {
             let place = map.sources()[context.rows.start + row] as usize;

@@ -1,6 +1,6 @@
 //! Matrix products, convolutions, poolings and lookups.
 
-use cinetik_core::Shape;
+use cinetik_core::{Dims, Shape};
 
 use crate::{Builder, ConvPass, Id, Op, Pooling, Space, Type, Window};
 
@@ -60,6 +60,12 @@ impl Builder {
 
     /// One pass of a convolution, whose result has `shape`. See [`ConvPass`] for the arguments.
     pub fn conv(&self, pass: ConvPass, window: &Window, groups: usize, args: [Id; 2], shape: impl Into<Shape>) -> Id {
+        let one = Dims([1; 3]);
+        let pointwise = (window.size, window.stride, window.origin, window.input) == (one, one, [0; 3], window.output);
+        if pointwise && groups == 1 && pass == ConvPass::Output {
+            let kernel = self.reshape(args[1], [self.ty(args[0]).line(), self.ty(args[1]).line()]);
+            return self.reshape(self.matmul(args[0], kernel), shape);
+        }
         let op = Op::Conv { window: Box::new(window.clone()), groups, pass };
         if pass == ConvPass::Kernel {
             self.push(op, &self.with_common_rows(args), Type::single(shape))
