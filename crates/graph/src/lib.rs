@@ -1,5 +1,6 @@
 //! Cinetik's symbolic graph: variables and functions, the ops that make them, and their way to a running program.
 
+pub mod execute;
 mod graph;
 mod initializer;
 mod lower;

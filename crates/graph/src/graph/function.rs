@@ -8,7 +8,8 @@ use parking_lot::RwLock;
 
 use super::node::{Node, NodeRef};
 use super::variable::listed;
-use super::{infer, uid};
+use super::{edits, infer, uid};
+use crate::execute::passes::Passes;
 use crate::primitives::Primitive;
 use crate::table::Operands;
 use crate::{Block, Operation, Type, UserFunction, Variable};
@@ -25,6 +26,7 @@ pub struct Function {
 struct Composite {
     uid: Arc<str>,
     name: RwLock<String>,
+    passes: Passes,
 }
 
 /// Refers to a primitive, block or user function without keeping it alive.
@@ -102,12 +104,21 @@ impl Function {
 
     /// A new composite with the same root. A `uid` is given only to rebuild a stored model.
     pub fn restore_composite(&self, name: &str, uid: Option<&str>) -> Self {
-        let composite = Composite { uid: uid::make("CompositeFunction", uid), name: RwLock::new(name.into()) };
+        let composite = Composite {
+            uid: uid::make("CompositeFunction", uid),
+            name: RwLock::new(name.into()),
+            passes: Passes::default(),
+        };
         Self { root: self.root.clone(), composite: Some(Arc::new(composite)) }
     }
 
     pub(crate) fn of_node(root: NodeRef) -> Self {
         Self { root, composite: None }
+    }
+
+    /// The compiled passes, which only a composite keeps.
+    pub(crate) fn passes(&self) -> Option<&Passes> {
+        self.composite.as_ref().map(|composite| &composite.passes)
     }
 
     /// The primitive, block or user function that computes the outputs.
@@ -200,10 +211,23 @@ impl Function {
             Operation::Primitive(op) if matches!(key, "dropoutRate" | "rngSeed") && attributes.contains_key(key) => {
                 let changed = Primitive::from_attributes(op.code(), &attributes.with(key, value))?;
                 *self.root.operation.write() = Operation::Primitive(changed);
+                if key == "rngSeed" {
+                    self.set_draws(0);
+                }
+                edits::note();
                 Ok(())
             }
             _ => Err(invalid!("{} has no attribute '{key}' that may change", self.root.label())),
         }
+    }
+
+    /// How many calls have drawn random numbers from the root function. With its seed, this decides the next draw.
+    pub fn draws(&self) -> u64 {
+        self.root.draws.load(Ordering::Relaxed)
+    }
+
+    pub fn set_draws(&self, draws: u64) {
+        self.root.draws.store(draws, Ordering::Relaxed);
     }
 
     /// The user's own notes on the root function, which clones and files keep.

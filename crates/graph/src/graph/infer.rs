@@ -85,7 +85,7 @@ fn of_primitive(op: &Primitive, inputs: &[Variable]) -> Result<Vec<Type>> {
     let origins: Vec<_> = inputs.iter().map(Variable::origin).collect();
     let data_type = common_data_type(&types, &origins, op.family().mixes_data_types())?;
     let mut outputs = op.infer(&mut types, data_type)?;
-    if let Some(prefix) = op.family().new_axis_prefix() {
+    if let Some(prefix) = op.family().new_axis_prefix().filter(|_| outputs[0].axes.is_sequence()) {
         outputs[0].axes = DynamicAxes::Sequence(format!("{prefix}{}", origins[0].1).into());
     }
     inputs.iter().zip(types).try_for_each(|(input, ty)| refine(input, &ty.with_data_type(data_type)))?;

@@ -2,12 +2,13 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use cinetik_core::{Array, DataType, Error, Result, Shape, ensure, failed, invalid};
 use parking_lot::RwLock;
 
-use super::uid;
 use super::variable::Source;
+use super::{edits, uid};
 use crate::{DynamicAxes, Initializer, Type, Variable, VariableKind};
 
 /// What a variable that no function computes starts out with.
@@ -28,6 +29,9 @@ pub(crate) struct Leaf {
     pub contents: RwLock<Contents>,
     /// For a placeholder of a block: the kind and uid of the variable that it stands for outside all blocks.
     pub stands_for: RwLock<Option<(VariableKind, String)>>,
+    /// Whether a plan has this constant's number built in, and whether it has ever been written, which rules that out.
+    built_in: AtomicBool,
+    written: AtomicBool,
 }
 
 impl Leaf {
@@ -39,7 +43,16 @@ impl Leaf {
             ty: ty.into(),
             contents: contents.into(),
             stands_for: None.into(),
+            built_in: false.into(),
+            written: false.into(),
         })))
+    }
+
+    pub fn note_write(&self) {
+        self.written.store(true, Ordering::SeqCst);
+        if self.built_in.swap(false, Ordering::SeqCst) {
+            edits::note();
+        }
     }
 }
 
@@ -92,7 +105,23 @@ impl Variable {
         let mut contents = leaf.contents.write();
         let fitted = fit(&mut leaf.ty.write(), value.into());
         *contents = Contents::Array(fitted.map_err(|error| error.within(self))?);
+        leaf.note_write();
         Ok(())
+    }
+
+    /// Replaces the value with what a program wrote, which has the right number of elements.
+    pub(crate) fn store(&self, value: Array) -> Result<()> {
+        self.set_value(value.reshape(self.shape())?)
+    }
+
+    /// The number that a constant holds, if that is all it holds and it has never changed. A plan may build it in.
+    pub(crate) fn fixed_number(&self) -> Option<f64> {
+        let leaf = self.as_leaf().filter(|_| self.is_constant() && self.shape().iter().all(|&dim| dim == 1))?;
+        if leaf.written.load(Ordering::SeqCst) {
+            return None;
+        }
+        leaf.built_in.store(true, Ordering::SeqCst);
+        self.value().and_then(|value| value.item()).ok().filter(|_| !leaf.written.load(Ordering::SeqCst))
     }
 
     /// The value or, if it has not been needed yet, its initializer.

@@ -2,6 +2,7 @@
 
 mod block;
 mod clone;
+pub(crate) mod edits;
 mod function;
 pub(crate) mod infer;
 pub(crate) mod leaf;

@@ -1,7 +1,7 @@
 //! The shared record behind a primitive, block or user function.
 
 use std::ops::Deref;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use cinetik_core::Dictionary;
@@ -51,6 +51,8 @@ pub(crate) struct Node {
     pub output_names: Box<[String]>,
     pub output_types: RwLock<Vec<Type>>,
     pub custom_attributes: RwLock<Dictionary>,
+    /// How many calls have drawn random numbers from it.
+    pub draws: AtomicU64,
     /// Whether a placeholder or an unsettled shape may lie upstream. Walks that could only change those stop here if not.
     open: AtomicBool,
     pub(super) ring: Mutex<Option<Arc<Ring>>>,
@@ -106,6 +108,7 @@ impl NodeRef {
             output_types: vec![Type::unknown(); outputs.len()].into(),
             output_names: outputs.into(),
             custom_attributes: RwLock::default(),
+            draws: 0.into(),
             open: true.into(),
             ring: None.into(),
         })))

@@ -50,13 +50,12 @@ impl DynamicAxes {
         matches!(self, Self::Sequence(_))
     }
 
-    /// The axes to which all of `types` broadcast. Of several sequence axes the first stands for the rest, whose
-    /// lengths must then agree with it in each minibatch.
+    /// The axes to which all of `types` broadcast. Of several sequence axes it is the first.
     pub fn common(types: &[Type]) -> Self {
         let reach = |axes: &&Self| match axes {
             Self::None => 0,
-            Self::Unknown => 1,
-            Self::Batch => 2,
+            Self::Batch => 1,
+            Self::Unknown => 2,
             Self::Sequence(_) => 3,
         };
         types.iter().rev().map(|ty| &ty.axes).max_by_key(reach).cloned().unwrap_or_default()

@@ -1,13 +1,23 @@
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::Deref;
+use std::sync::Arc;
 
-use cinetik_ir::{Builder, Id, Reduction, RowMap, Space};
+use cinetik_ir::{self as ir, Builder, Id, MapId, Reduction, Role, RowMap, Space};
+
+use super::flat::Flat;
+use super::selection::{End, ends};
+use super::wiring::{Feed, MapRecipe, Tail, Wiring};
 
 /// The program being built, and what a primitive may ask while it adds itself. It has every method of [`Builder`].
 pub struct Lowering {
-    builder: Builder,
-    training: bool,
-    seeds: RefCell<Vec<u64>>,
+    pub(super) builder: Builder,
+    pub(super) flat: Arc<Flat>,
+    pub(super) training: bool,
+    /// Whether a sequence goes on from the last minibatch.
+    pub(super) continues: bool,
+    /// The step that is being lowered.
+    pub(super) step: Cell<usize>,
+    pub(super) wiring: RefCell<Wiring>,
 }
 
 impl Lowering {
@@ -21,9 +31,82 @@ impl Lowering {
 
     /// The number, for [`Builder::random`], of a call's seed that follows from `seed` and changes with each call.
     pub fn seed(&self, seed: u64) -> usize {
-        let mut seeds = self.seeds.borrow_mut();
-        seeds.push(seed);
+        let (seeds, step) = (&mut self.wiring.borrow_mut().seeds, self.step.get());
+        let earlier = seeds.iter().rev().take_while(|(asker, _)| *asker == step).count() as u64;
+        seeds.push((step, seed ^ earlier.wrapping_mul(0xd6e8_feb8_6659_fd93)));
         seeds.len() - 1
+    }
+
+    /// Whether the rows of `space` are the steps of sequences.
+    pub fn is_sequence(&self, space: Space) -> bool {
+        self.flat.is_sequence(space)
+    }
+
+    /// Gives `x` the rows of `to`, unless it has none. An item of the batch serves all steps of its sequence.
+    pub fn align(&self, x: Id, to: Space) -> Id {
+        let map = match self.space(x) {
+            from if from == to || from == Space::Single || to == Space::Single => return x,
+            Self::BATCH => self.row_map(RowMap::Owner(to)),
+            from => self.given_map(MapRecipe::Reconcile { from, to }),
+        };
+        self.rows(map, x, to)
+    }
+
+    pub(crate) fn given_map(&self, recipe: MapRecipe) -> MapId {
+        let maps = &mut self.wiring.borrow_mut().maps;
+        maps.push((self.step.get(), recipe));
+        self.row_map(RowMap::Given(maps.len() - 1))
+    }
+
+    pub(super) fn feed(&self, feed: Feed, ty: ir::Type, role: Role) -> Id {
+        self.wiring.borrow_mut().feeds.push(feed);
+        self.input(ty, role)
+    }
+
+    /// Steps of sequences in the order of a `Value`: one sequence after another. Other values stay as they are.
+    pub(super) fn in_value_order(&self, x: Id) -> Id {
+        let space = self.space(x);
+        if self.is_sequence(space) {
+            self.rows(self.transposed(self.row_map(RowMap::Pack(space))), x, space)
+        } else {
+            x
+        }
+    }
+
+    /// The inverse of [`Lowering::in_value_order`].
+    pub(super) fn in_packed_order(&self, x: Id) -> Id {
+        let space = self.space(x);
+        if self.is_sequence(space) { self.rows(self.row_map(RowMap::Pack(space)), x, space) } else { x }
+    }
+
+    /// Has each call check that no sequence of `steps` is longer than `length`.
+    pub(crate) fn limit(&self, steps: Space, length: usize) {
+        self.wiring.borrow_mut().limits.push((self.step.get(), steps, length));
+    }
+
+    /// For a `Where`: the map from the rows of its condition to those of its result.
+    pub(crate) fn selection(&self, from: Space, to: Space) -> MapId {
+        match ends(&self.flat, self.flat.steps[self.step.get()].inputs[0]).as_deref() {
+            Some([End::FIRST]) if to == Self::BATCH => self.row_map(RowMap::First(from)),
+            Some([End::LAST]) if to == Self::BATCH => self.row_map(RowMap::Last(from)),
+            _ => self.given_map(MapRecipe::Selection),
+        }
+    }
+
+    /// For a delay that looks `offset` steps back in `x`: keeps the end of `x` for the next minibatch, and gives
+    /// `boundary` with the end of the last one in place for the sequences that go on from it.
+    pub(crate) fn carry(&self, x: Id, offset: usize, boundary: Id) -> Id {
+        let (step, steps) = (self.step.get(), self.space(x));
+        self.wiring.borrow_mut().tails.push(Tail { step, steps, offset, value: x });
+        if !self.continues {
+            return boundary;
+        }
+        let earlier = self.wiring.borrow().feeds.iter().filter(|feed| matches!(feed, Feed::History(_))).count();
+        let space = Space::Given(1 + self.flat.axes.len() + earlier);
+        let history = self.feed(Feed::History(step), ir::Type::new(space, self.shape(x)), Role::Data);
+        let map = self.given_map(MapRecipe::Carried { steps, offset });
+        let carried = self.rows(map, self.splat(1.0, &ir::Type::new(space, [])), steps);
+        self.select(carried, self.rows(map, history, steps), boundary)
     }
 
     /// Reduces each sequence of `x` to one row of the batch.

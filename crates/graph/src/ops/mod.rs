@@ -17,6 +17,7 @@ mod activations;
 mod arithmetic;
 mod composite;
 mod ctc;
+mod dynamic_axes;
 mod images;
 mod logic;
 mod lookups;
@@ -27,6 +28,7 @@ mod normalization;
 mod products;
 pub mod random;
 mod reductions;
+mod rnn_stack;
 mod sampling;
 pub mod sequence;
 mod shapes;
@@ -36,6 +38,7 @@ mod values;
 pub use activations::*;
 pub use arithmetic::*;
 pub use ctc::*;
+pub use dynamic_axes::*;
 pub use images::*;
 pub use logic::*;
 pub use lookups::*;
@@ -45,6 +48,7 @@ pub use metrics::*;
 pub use normalization::*;
 pub use products::*;
 pub use reductions::*;
+pub use rnn_stack::*;
 pub use sampling::*;
 pub use shapes::*;
 pub use trigonometry::*;
@@ -55,6 +59,7 @@ pub(crate) const TABLES: &[&[crate::table::Op]] = &[
     activations::TABLE,
     arithmetic::TABLE,
     ctc::TABLE,
+    dynamic_axes::TABLE,
     images::TABLE,
     logic::TABLE,
     lookups::TABLE,
@@ -65,6 +70,7 @@ pub(crate) const TABLES: &[&[crate::table::Op]] = &[
     products::TABLE,
     random::TABLE,
     reductions::TABLE,
+    rnn_stack::TABLE,
     sampling::TABLE,
     sequence::TABLE,
     shapes::TABLE,

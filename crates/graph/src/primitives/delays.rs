@@ -2,11 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use cinetik_core::{Dictionary, Result, Shape, ensure};
-use cinetik_ir::{self as ir, Id};
+use cinetik_core::{Dictionary, Result, Shape, ensure, failed};
+use cinetik_ir::{self as ir, Id, RowMap};
 
 use super::{Family, OpCode, broadcast_shapes};
 use crate::lower::Lowering;
+use crate::lower::wiring::MapRecipe;
 use crate::{DynamicAxes, Type};
 
 /// Step `t` of the result is step `t - offset` of the first input, or the second input where there is no such step.
@@ -45,14 +46,29 @@ impl Family for Delay {
     }
 
     fn dynamic_axes(&self, inputs: &[Type]) -> Result<DynamicAxes> {
-        Ok(inputs[0].axes.clone())
+        match &inputs[0].axes {
+            DynamicAxes::None | DynamicAxes::Batch => Err(failed!("the operand has no sequence axis")),
+            axes => Ok(axes.clone()),
+        }
     }
 
     fn aligns_rows(&self) -> bool {
         false
     }
 
-    fn lower(&self, b: &Lowering, inputs: &[Id], _: &[ir::Type]) -> Result<Vec<Id>> {
-        Ok(vec![b.shift(inputs[0], self.offset, inputs[1])])
+    fn lower(&self, b: &Lowering, inputs: &[Id], outputs: &[ir::Type]) -> Result<Vec<Id>> {
+        let (x, initial) = (b.broadcast(inputs[0], &outputs[0]), inputs[1]);
+        let (from, to, offset) = (b.space(initial), outputs[0].space, self.offset);
+        let near_end = |map| b.align(b.rows(b.row_map(map), initial, Lowering::BATCH), to);
+        let mut boundary = match offset {
+            _ if !b.is_sequence(from) => b.align(initial, to),
+            1 => near_end(RowMap::Last(from)),
+            -1 => near_end(RowMap::First(from)),
+            _ => b.rows(b.given_map(MapRecipe::Boundary { from, to, offset }), initial, to),
+        };
+        if offset > 0 {
+            boundary = b.carry(x, offset.unsigned_abs(), boundary);
+        }
+        Ok(vec![b.shift(x, offset, boundary)])
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use cinetik_core::{DataType, Dictionary, Result, Shape, ensure};
+use cinetik_core::{DataType, Dictionary, Result, Shape, ensure, failed, invalid};
 use cinetik_ir::{self as ir, Id};
 
 use super::{OpCode, Primitive};
@@ -66,6 +66,11 @@ pub(crate) trait Family {
         true
     }
 
+    /// Whether `lower` needs the numbers of this input. If not it gets zeros of the same type.
+    fn reads(&self, _input: usize) -> bool {
+        true
+    }
+
     /// Builds the outputs. Every shape is concrete by now. A result is broadcast to its type in `outputs`.
     fn lower(&self, b: &Lowering, inputs: &[Id], outputs: &[ir::Type]) -> Result<Vec<Id>>;
 }
@@ -124,6 +129,12 @@ impl Primitive {
         let (arity, given) = (family.arity(), inputs.len());
         ensure!(given >= *arity.start(), "it takes at least {} operands, not {given}", arity.start());
         ensure!(given <= *arity.end(), "it takes at most {} operands, not {given}", arity.end());
+        let mut sequence_axes = inputs.iter().map(|input| &input.axes).filter(|axes| axes.is_sequence());
+        if let Some(first) = sequence_axes.next().filter(|_| family.aligns_rows())
+            && sequence_axes.any(|other| other != first)
+        {
+            return Err(failed!("the operands have different sequence axes: see reconcile_dynamic_axes"));
+        }
         let axes = family.dynamic_axes(inputs)?;
         let mut shapes: Vec<_> = inputs.iter().map(|input| input.shape.clone()).collect();
         let results = if shapes.iter().any(Shape::is_unknown) {
@@ -154,7 +165,7 @@ pub fn broadcast_shapes(shapes: &mut [Shape]) -> Result<Shape> {
         let fixed = sizes.next();
         if let (Some(one), Some(other)) = (fixed, sizes.find(|&dim| Some(dim) != fixed)) {
             let axis = -1 - inward as isize;
-            return Err(cinetik_core::invalid!("sizes {one} and {other} on axis {axis} differ, and neither is 1"));
+            return Err(invalid!("sizes {one} and {other} on axis {axis} differ, and neither is 1"));
         }
         let has = |wanted| dims().any(|dim| dim == wanted);
         *size = fixed.or([Shape::FREE, 1].into_iter().find(|&dim| has(dim))).unwrap_or(Shape::INFERRED);

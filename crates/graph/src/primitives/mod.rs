@@ -19,7 +19,9 @@ mod random;
 mod ranking;
 mod reductions;
 mod regions;
+mod rnn_stack;
 mod sampling;
+mod sequences;
 mod shapes;
 mod slices;
 mod sliding;
@@ -45,7 +47,9 @@ pub use random::{Distribution, Random};
 pub use ranking::Ranking;
 pub use reductions::{Reduce, Reducer};
 pub use regions::RegionPool;
+pub use rnn_stack::{RnnCell, RnnStack};
 pub use sampling::Sampling;
+pub use sequences::{NewAxis, Sequencing};
 pub use shapes::Shaping;
 pub(crate) use slices::cuts;
 pub use slices::{Border, Cut, Slicing};
@@ -69,7 +73,9 @@ families! {
     Ranking,
     Reduce,
     RegionPool,
+    RnnStack,
     Sampling,
+    Sequencing,
     Shaping,
     Shares,
     Slicing,

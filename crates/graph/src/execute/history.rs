@@ -1,0 +1,54 @@
+//! What a delay remembers from one minibatch to the next.
+
+use std::ops::Range;
+
+use cinetik_core::{Array, Result, Sequences, failed};
+use cinetik_ir::{Layout, RowMatrix};
+
+/// The last steps of each sequence that a delay has read.
+#[derive(Clone)]
+pub(super) struct History {
+    pub rows: Array,
+    /// For each sequence, its rows.
+    runs: Vec<Range<usize>>,
+}
+
+impl History {
+    /// The history after `sequences`, from the program's [`Tail`](crate::lower::wiring::Tail) and the one before.
+    pub fn after(before: Option<&Self>, tail: Array, sequences: &Sequences, offset: usize) -> Result<Self> {
+        let runs: Vec<_> = match offset {
+            1 => sequences.lengths().iter().enumerate().map(|(one, &length)| one..one + length.min(1)).collect(),
+            _ => sequences.ranges().collect(),
+        };
+        // A sequence that went on for fewer steps than the delay spans still needs some from before.
+        let missing = |one: usize| if sequences.begins()[one] { 0 } else { offset.saturating_sub(runs[one].len()) };
+        let Some(before) = before.filter(|_| (0..runs.len()).any(|one| missing(one) > 0)) else {
+            return Ok(Self { rows: tail, runs });
+        };
+        let (old, new) = (before.rows.to_dense()?, tail.to_dense()?);
+        let (mut parts, mut lengths) = (Vec::new(), Vec::new());
+        for (one, run) in runs.iter().enumerate() {
+            let earlier = before.runs.get(one).map_or(0..0, |old| old.end - missing(one).min(old.len())..old.end);
+            lengths.push(earlier.len() + run.len());
+            parts.extend([(&old, earlier), (&new, run.clone())]);
+        }
+        Ok(Self { rows: Array::stack(&parts)?, runs: Sequences::new(lengths).ranges().collect() })
+    }
+
+    /// The history of a delay that has seen no minibatch. `rows` has none.
+    pub fn empty(rows: Array) -> Self {
+        Self { rows, runs: Vec::new() }
+    }
+
+    /// Takes the history to the packed steps of `sequences` that look `offset` steps back into it.
+    pub fn row_map(&self, sequences: &Sequences, offset: usize) -> Result<RowMatrix> {
+        if let Some(one) = (self.runs.len()..sequences.count()).find(|&one| !sequences.begins()[one]) {
+            return Err(failed!("sequence {one} is marked as going on, but the last minibatch had no such sequence"));
+        }
+        let row = |(one, step): (usize, usize)| {
+            let run = self.runs.get(one).filter(|_| !sequences.begins()[one] && step < offset)?;
+            (run.end + step).checked_sub(offset).filter(|row| run.contains(row))
+        };
+        Ok(RowMatrix::picking(self.rows.shape()[0], Layout::new(sequences).places().map(row)))
+    }
+}
