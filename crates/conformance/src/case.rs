@@ -46,9 +46,11 @@ impl Sketch {
         self.matmul(x, self.mul(self.weight([inputs, outputs]), 1.0 / (inputs as f64).sqrt()))
     }
 
-    /// A number in which each element of `value` has its own weight.
+    /// The squared distance of `value` from a random target. Its terms cannot cancel, which would magnify rounding.
     pub fn loss(&self, value: Id) -> Id {
-        self.sum_all(self.mul(value, self.sub(self.random(0, self.ty(value)), 0.3)))
+        let ty = self.ty(value);
+        let difference = self.sub(value, self.div(self.random(0, ty.clone()), (ty.width() as f64).sqrt()));
+        self.sum_all(self.mul(difference, difference))
     }
 
     /// The program that gives `value`, a loss of it, and that loss's gradient for each dense input.
