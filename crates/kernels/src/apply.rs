@@ -108,8 +108,26 @@ fn sweep<S: Simd, T: Real, const N: usize>(
     args: &[Matrix<T>; 3],
     function: impl Fn([Vector<S, T>; N]) -> Vector<S, T>,
 ) {
+    // With the steps known at compile time, all operands share one index.
+    match (args[0].strides[1], args[1 % N].strides[1], args[N - 1].strides[1]) {
+        (1, 1, 1) => sweep_by(simd, *out, *args, [1; 3], function),
+        (0, ..) if N == 1 => sweep_by(simd, *out, *args, [0; 3], function),
+        (1, 0, last) if N == 2 || (N == 3 && last == 1) => sweep_by(simd, *out, *args, [1, 0, 1], function),
+        _ if N == 1 => unreachable!("a step is zero or one"),
+        _ => sweep_by(simd, *out, *args, args.map(|arg| arg.strides[1]), function),
+    }
+}
+
+#[inline(always)]
+fn sweep_by<S: Simd, T: Real, const N: usize>(
+    simd: S,
+    out: Matrix<T>,
+    args: [Matrix<T>; 3],
+    steps: [usize; 3],
+    function: impl Fn([Vector<S, T>; N]) -> Vector<S, T>,
+) {
+    const RUN: usize = 4;
     let (lanes, Dims([rows, columns])) = (Vector::<S, T>::LEN, out.dims);
-    let (out, args) = (*out, *args);
     let mut repeated = [splat::<S, T>(simd, 0.0); N];
     let repeated = repeated.as_mut_ptr();
     for row in 0..rows {
@@ -119,7 +137,7 @@ fn sweep<S: Simd, T: Real, const N: usize>(
         unsafe {
             for i in 0..N {
                 from[i] = args[i].at(row, 0);
-                if args[i].strides[1] == 0 {
+                if steps[i] == 0 {
                     repeated.add(i).write(Vector::<S, T>::splat(simd, *from[i]));
                     from[i] = (*repeated.add(i)).as_slice().as_ptr();
                 }
@@ -128,7 +146,7 @@ fn sweep<S: Simd, T: Real, const N: usize>(
                 ($column:expr) => {{
                     let mut values = [splat::<S, T>(simd, 0.0); N];
                     for i in 0..N {
-                        values[i] = load(simd, from[i].add($column * args[i].strides[1]));
+                        values[i] = load(simd, from[i].add($column * steps[i]));
                     }
                     function(values)
                 }};
@@ -137,14 +155,19 @@ fn sweep<S: Simd, T: Real, const N: usize>(
             let (to, end) = (out.at(row, 0), columns - lanes);
             let last = value_at!(end);
             let mut column = 0;
-            while column + lanes < end {
-                let pair = [value_at!(column), value_at!(column + lanes)];
-                store(to.add(column), pair[0]);
-                store(to.add(column + lanes), pair[1]);
-                column += 2 * lanes;
+            while column + (RUN - 1) * lanes < end {
+                let mut run = [last; RUN];
+                for (i, value) in run.iter_mut().enumerate() {
+                    *value = value_at!(column + i * lanes);
+                }
+                for (i, value) in run.into_iter().enumerate() {
+                    store(to.add(column + i * lanes), value);
+                }
+                column += RUN * lanes;
             }
-            if column < end {
+            while column < end {
                 store(to.add(column), value_at!(column));
+                column += lanes;
             }
             store(to.add(end), last);
         }

@@ -151,6 +151,7 @@ fn pass<S: Simd, T: Real>(
         a_strides: a.strides,
         b: b.memory.start,
         b_strides: b.strides,
+        ahead: b.memory.start,
         c: c.start,
         c_stride: c.strides[0],
         addend: std::ptr::null(),
@@ -160,7 +161,10 @@ fn pass<S: Simd, T: Real>(
     while column < columns {
         tile.columns = if columns - column >= widest { widest } else { panel.min(columns - column) };
         tile.b = b.memory.start.wrapping_add(column / panel * b.strides[0]);
-        for rows in tiles(rows) {
+        // The tiles fetch the next panel between them, so that none has to wait for it.
+        let (next, share) = (tile.b.wrapping_add(b.strides[0]), depth / tile::STEPS_PER_FETCH * 64 / size_of::<T>());
+        for (i, rows) in tiles(rows).enumerate() {
+            tile.ahead = if i * share < depth * panel { next.wrapping_add(i * share) } else { tile.b };
             (tile.a, tile.a_strides) = match repack {
                 true => (workspace.start.wrapping_add(rows.start * depth), [1, rows.len()]),
                 false => (a.at(rows.start, 0), a.strides),

@@ -28,11 +28,14 @@ fn polynomial<S: Simd, T: Real>(
     terms: usize,
     coefficient: impl Fn(usize) -> f64,
 ) -> Vector<S, T> {
-    let mut sum = splat::<S, T>(simd, coefficient(terms - 1));
-    for i in (0..terms - 1).rev() {
-        sum = sum.mul_add(x, splat::<S, T>(simd, coefficient(i)));
+    // The even and the odd terms are summed side by side, which halves the wait for each multiply-add.
+    let (square, mut sums) = (x * x, [None::<Vector<S, T>>; 2]);
+    for i in (0..terms).rev() {
+        let term = splat::<S, T>(simd, coefficient(i));
+        sums[i % 2] = Some(if let Some(sum) = sums[i % 2] { sum.mul_add(square, term) } else { term });
     }
-    sum
+    let [Some(even), Some(odd)] = sums else { unreachable!("a polynomial has two terms or more") };
+    odd.mul_add(x, even)
 }
 
 /// Writes `x` as n ln 2 + r, and gives 2 to the power n + `bias`, and exp(r) - 1.

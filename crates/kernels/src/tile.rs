@@ -8,6 +8,8 @@ use crate::real::{Real, Vector, load, splat, store};
 /// The most rows in a tile.
 pub const ROWS: usize = 6;
 
+pub const STEPS_PER_FETCH: usize = 2;
+
 /// The vectors across a panel: as many as leave registers for six rows of them.
 #[inline(always)]
 pub const fn panel_vectors<S: Simd>() -> usize {
@@ -41,6 +43,8 @@ pub struct Tile<T> {
     pub b: *const T,
     /// For the next panel, and the next step along the depth.
     pub b_strides: [usize; 2],
+    /// What a later tile will read. This one fetches a cache line of it at every few steps.
+    pub ahead: *const T,
     pub c: *mut T,
     pub c_stride: usize,
     /// Null if there is none.
@@ -96,22 +100,35 @@ impl<T: Real> Tile<T> {
         }
         let mut sums = [[splat::<S, T>(simd, 0.0); N]; M];
         let (mut a, mut b, [a_row, a_step], [b_panel, b_step]) = (self.a, self.b, self.a_strides, self.b_strides);
-        for _ in 0..self.depth {
-            let mut vectors = [splat::<S, T>(simd, 0.0); N];
-            // SAFETY: the promise of `run`'s caller.
-            unsafe {
-                for (j, vector) in vectors.iter_mut().enumerate() {
-                    *vector = load(simd, b.add(j / across * b_panel + j % across * lanes));
-                }
-                for (i, sums) in sums.iter_mut().enumerate() {
-                    let factor = Vector::<S, T>::splat(simd, *a.add(i * a_row));
-                    for j in 0..N {
-                        sums[j] = factor.mul_add(vectors[j], sums[j]);
+        let mut ahead = self.ahead;
+        macro_rules! step {
+            () => {
+                let mut vectors = [splat::<S, T>(simd, 0.0); N];
+                // SAFETY: the promise of `run`'s caller.
+                unsafe {
+                    for (j, vector) in vectors.iter_mut().enumerate() {
+                        *vector = load(simd, b.add(j / across * b_panel + j % across * lanes));
+                    }
+                    for (i, sums) in sums.iter_mut().enumerate() {
+                        let factor = Vector::<S, T>::splat(simd, *a.add(i * a_row));
+                        for j in 0..N {
+                            sums[j] = factor.mul_add(vectors[j], sums[j]);
+                        }
                     }
                 }
-            }
-            (a, b) = (a.wrapping_add(a_step), b.wrapping_add(b_step));
+                (a, b) = (a.wrapping_add(a_step), b.wrapping_add(b_step));
+            };
         }
+        if !self.depth.is_multiple_of(STEPS_PER_FETCH) {
+            step!();
+        }
+        for _ in 0..self.depth / STEPS_PER_FETCH {
+            prefetch(ahead);
+            ahead = ahead.wrapping_byte_add(64);
+            step!();
+            step!();
+        }
+
         sums
     }
 

@@ -17,6 +17,9 @@ use crate::context::Context;
 /// The bytes that a tile's values should take together.
 const TILE_BYTES: usize = 24 << 10;
 
+/// Up to this many elements, starting on a line costs about as much as working through it.
+const SHORT_LINE: usize = 64;
+
 /// Where an action finds or leaves a value.
 enum Place {
     /// A view, and the distance between its lines.
@@ -25,6 +28,8 @@ enum Place {
         wide: bool,
     },
     Const(f64),
+    /// A short line that is the same for all, laid out once for a whole tile, so that loops need not stop at each line.
+    Repeated(View),
 }
 
 enum Action {
@@ -54,7 +59,8 @@ impl FusedRoutine {
     pub fn new(fused: &Fused, kernel: &Kernel, element_bytes: usize) -> Self {
         let steps = with_multiply_adds(&fused.steps);
         let (places, actions) = allocate(&steps, kernel);
-        let registers = places.iter().filter(|place| matches!(place, Place::Register { wide: true })).count();
+        let registers =
+            places.iter().filter(|place| matches!(place, Place::Register { wide: true } | Place::Repeated(_))).count();
         let elements = (TILE_BYTES / element_bytes / (registers + 2)).clamp(512, 4096);
         let whole_lines =
             |step: &Step| !step.wide && matches!(step.instruction, Instruction::Reduce(..) | Instruction::Store { .. });
@@ -73,6 +79,7 @@ impl FusedRoutine {
         match place {
             Place::Matrix(..) => 0,
             Place::Register { wide } => self.tile.product(0..1 + usize::from(*wide)).next_multiple_of(16) + 16,
+            Place::Repeated(_) => self.tile.size().next_multiple_of(16) + 16,
             Place::Const(_) => 16,
         }
     }
@@ -105,6 +112,11 @@ impl<T: Real> Routine<T> for FusedRoutine {
                     context.at(view).matrix(Dims([all_lines, view.line().0]), [*stride, view.line().1])
                 }
                 Place::Register { wide } => own.dense(self.tile[0], if *wide { self.tile[1] } else { 1 }),
+                Place::Repeated(view) => {
+                    let lines = own.dense(self.tile[0].min(all_lines), width);
+                    context.kernels().copy(&lines, &context.at(view).matrix(lines.dims(), [0, view.line().1]));
+                    lines
+                }
                 Place::Const(value) => {
                     own.set(0, T::from_f64(*value));
                     own.matrix(Dims([self.tile[0], 1]), [0, 0])
@@ -229,6 +241,9 @@ fn allocate(steps: &[Step], kernel: &Kernel) -> (Vec<Place>, Vec<(Action, usize)
             Instruction::Const(bits) => (Some(Place::Const(f64::from_bits(bits))), None),
             Instruction::Load(read) => match matrix(&kernel.reads[read]) {
                 None => (None, Some(Action::Fetch(Scattered::new(&kernel.reads[read])))),
+                Some(Place::Matrix(view, 0)) if (2..=SHORT_LINE).contains(&view.line().0) => {
+                    (Some(Place::Repeated(view)), None)
+                }
                 place => (place, None),
             },
             Instruction::Store { write, value } => {
