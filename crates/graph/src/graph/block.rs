@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use cinetik_core::{Dictionary, Result, ensure};
 use parking_lot::Mutex;
 
-use super::{infer, walk};
+use super::infer::{self, Trust};
+use super::walk;
 use crate::{Function, Operation, Type, Variable, as_composite};
 
 /// Work on a block recurses into the blocks inside it, which this bounds.
@@ -24,7 +25,7 @@ pub struct Block {
     /// The body's types follow the block's inputs, so only one function can use it.
     claimed: AtomicBool,
     /// The inputs, by uid, for which the body's types were last inferred.
-    inferred_for: Mutex<Vec<(String, Type)>>,
+    inferred_for: Mutex<Vec<(String, Type, Trust)>>,
 }
 
 /// Wraps `body` as one op. `arguments` pairs each of its placeholders with the variable that it stands for.
@@ -109,8 +110,8 @@ impl Block {
     }
 
     /// The types of the outputs, given the block's `inputs`.
-    pub(super) fn infer(&self, inputs: &[Variable]) -> Result<Vec<Type>> {
-        let state = || inputs.iter().map(|input| (input.origin().1, input.ty())).collect::<Vec<_>>();
+    pub(super) fn infer(&self, inputs: &[Variable], trust: Trust) -> Result<Vec<Type>> {
+        let state = || inputs.iter().map(|input| (input.origin().1, input.ty(), trust)).collect::<Vec<_>>();
         if inputs.is_empty() || *self.inferred_for.lock() != state() {
             self.inferred_for.lock().clear();
             let arguments = || self.placeholders.iter().zip(&inputs[self.values.len()..]);
@@ -118,7 +119,7 @@ impl Block {
                 let (ty, origin) = (argument.ty(), argument.origin());
                 (*leaf.ty.write(), *leaf.stands_for.write()) = (ty, Some(origin));
             }
-            infer::graph(&self.body.root)?;
+            infer::graph(&self.body.root, trust)?;
             for (inner, outer) in arguments() {
                 infer::refine(outer, &inner.ty())?;
             }

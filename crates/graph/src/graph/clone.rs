@@ -5,11 +5,12 @@ use std::sync::Arc;
 use cinetik_core::{Result, ensure};
 use rustc_hash::FxHashMap;
 
+use super::infer::{self, Trust};
 use super::leaf::Leaf;
 use super::node::NodeRef;
 use super::ring::Ring;
 use super::variable::{Source, listed};
-use super::{infer, walk};
+use super::walk;
 use crate::table::Operands;
 use crate::{Block, Function, Operation, Type, Variable, VariableKind};
 
@@ -64,7 +65,7 @@ impl Copier {
                 // The original's types may contradict the substitutes.
                 members.iter().for_each(|member| member.output_types.write().fill(Type::unknown()));
             }
-            infer::group(members, *is_loop)?;
+            infer::group(members, *is_loop, Trust::default())?;
         }
         Ok(Function::of_node(copies[0].clone()).restore_composite(&function.name(), None))
     }

@@ -6,9 +6,10 @@ use std::sync::{Arc, Weak};
 use cinetik_core::{Dictionary, DictionaryValue, Result, ensure, invalid};
 use parking_lot::RwLock;
 
+use super::infer::{self, Trust};
 use super::node::{Node, NodeRef};
 use super::variable::listed;
-use super::{edits, infer, uid};
+use super::{edits, uid};
 use crate::execute::passes::Passes;
 use crate::primitives::Primitive;
 use crate::table::Operands;
@@ -83,7 +84,7 @@ impl Function {
         let node = NodeRef::new(operation, inputs, name, uid, output_names);
         match user_types {
             Some(types) => *node.output_types.write() = types,
-            None => _ = infer::node(&node)?,
+            None => _ = infer::node(&node, Trust::default())?,
         }
         node.set_open(node.inputs().iter().any(infer::is_open));
         if let Operation::User(user) = node.operation() {

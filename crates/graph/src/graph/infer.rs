@@ -1,7 +1,7 @@
 //! Infers the types of outputs, and settles the dimensions that parameters leave to be inferred.
 
 use cinetik_core::{DataType, Error, Result, Shape, ensure, failed, invalid};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::node::NodeRef;
 use super::order::{Edge, groups};
@@ -9,6 +9,31 @@ use super::variable::listed;
 use super::walk;
 use crate::primitives::Primitive;
 use crate::{DynamicAxes, Operation, Type, Variable, VariableKind};
+
+/// Which guesses at a shape are taken up. One that broadcasts to anything, as the 1 in `1 - gate` does, is likely to
+/// be wrong, so a loop resorts to it only if it has no better one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Trust {
+    #[default]
+    SeveralElements,
+    AnyRank,
+    Scalars,
+}
+
+impl Trust {
+    pub fn accepts(self, guess: &Shape) -> bool {
+        match self {
+            Self::SeveralElements => guess.iter().any(|&dim| dim != 1),
+            Self::AnyRank => !guess.is_scalar(),
+            Self::Scalars => true,
+        }
+    }
+
+    /// This level and the laxer ones.
+    pub fn onward(self) -> impl Iterator<Item = Self> {
+        [Self::SeveralElements, Self::AnyRank, Self::Scalars].into_iter().filter(move |&level| level >= self)
+    }
+}
 
 /// Whether the type of `variable` may still change.
 pub(crate) fn is_open(variable: &Variable) -> bool {
@@ -19,8 +44,8 @@ pub(crate) fn is_open(variable: &Variable) -> bool {
 }
 
 /// Infers every type that may have changed in the graph that leads to `root`.
-pub(crate) fn graph(root: &NodeRef) -> Result<()> {
-    ordered(&walk::nodes(root, is_open))?.iter().try_for_each(|(members, is_loop)| group(members, *is_loop))
+pub(crate) fn graph(root: &NodeRef, trust: Trust) -> Result<()> {
+    ordered(&walk::nodes(root, is_open))?.iter().try_for_each(|(members, is_loop)| group(members, *is_loop, trust))
 }
 
 /// Sorts `nodes` into single ones and loops, each after those that it reads.
@@ -43,11 +68,17 @@ pub(crate) fn cycle_without_delay(label: &str) -> Error {
 }
 
 /// Infers one node, or goes round a loop until its types hold still.
-pub(super) fn group(members: &[NodeRef], is_loop: bool) -> Result<()> {
-    let mut rounds = 0;
-    while members.iter().try_fold(false, |changed, member| node(member).map(|now| changed | now))? && is_loop {
-        rounds += 1;
-        ensure!(rounds < members.len() + 4, "the shapes in the loop through {} never settle", members[0].label());
+pub(super) fn group(members: &[NodeRef], is_loop: bool, trust: Trust) -> Result<()> {
+    for trust in trust.onward() {
+        let round = || members.iter().try_fold(false, |changed, member| node(member, trust).map(|now| changed | now));
+        let mut rounds = 0;
+        while round()? && is_loop {
+            rounds += 1;
+            ensure!(rounds < members.len() + 4, "the shapes in the loop through {} never settle", members[0].label());
+        }
+        if !is_loop || !waits_for_itself(members) {
+            break;
+        }
     }
     // Members must not keep one another open.
     members.iter().for_each(|member| member.set_open(false));
@@ -56,8 +87,16 @@ pub(super) fn group(members: &[NodeRef], is_loop: bool) -> Result<()> {
     Ok(())
 }
 
+/// Whether a loop has shapes that are unknown, although none that enters it is.
+fn waits_for_itself(members: &[NodeRef]) -> bool {
+    let inside: FxHashSet<_> = members.iter().map(NodeRef::id).collect();
+    let unknown = members.iter().flat_map(|member| member.inputs()).filter(|input| input.shape().is_unknown());
+    let mut unknown = unknown.peekable();
+    unknown.peek().is_some() && unknown.all(|input| input.node().is_some_and(|node| inside.contains(&node.id())))
+}
+
 /// Infers the outputs of `node` from its inputs as they are now, and tells whether any changed.
-pub(super) fn node(node: &NodeRef) -> Result<bool> {
+pub(super) fn node(node: &NodeRef, trust: Trust) -> Result<bool> {
     let inputs = node.inputs();
     if let Operation::Primitive(op) = node.operation()
         && let Some(completed) = op.family().completed(&inputs).map_err(|error| error.within(op.code().name()))?
@@ -65,10 +104,10 @@ pub(super) fn node(node: &NodeRef) -> Result<bool> {
         *node.operation.write() = Operation::Primitive(completed);
     }
     let types = match node.operation() {
-        Operation::Primitive(op) => of_primitive(&op, &inputs)
+        Operation::Primitive(op) => of_primitive(&op, &inputs, trust)
             .map_err(|error| error.within(format_args!("{} of {}", op.code().name(), listed(&inputs)))),
         Operation::Combine => Ok(Vec::new()),
-        Operation::Block(block) => block.infer(&inputs).map_err(|error| error.within(node.label())),
+        Operation::Block(block) => block.infer(&inputs, trust).map_err(|error| error.within(node.label())),
         Operation::User(user) => user.infer(&inputs).map(|all| all.into_iter().map(|output| output.ty).collect()),
     }?;
     if types.len() != node.output_names.len() {
@@ -80,11 +119,11 @@ pub(super) fn node(node: &NodeRef) -> Result<bool> {
     Ok(changed)
 }
 
-fn of_primitive(op: &Primitive, inputs: &[Variable]) -> Result<Vec<Type>> {
+fn of_primitive(op: &Primitive, inputs: &[Variable], trust: Trust) -> Result<Vec<Type>> {
     let mut types: Vec<_> = inputs.iter().map(Variable::ty).collect();
     let origins: Vec<_> = inputs.iter().map(Variable::origin).collect();
     let data_type = common_data_type(&types, &origins, op.family().mixes_data_types())?;
-    let mut outputs = op.infer(&mut types, data_type)?;
+    let mut outputs = op.infer(&mut types, data_type, trust)?;
     if let Some(prefix) = op.family().new_axis_prefix().filter(|_| outputs[0].axes.is_sequence()) {
         outputs[0].axes = DynamicAxes::Sequence(format!("{prefix}{}", origins[0].1).into());
     }

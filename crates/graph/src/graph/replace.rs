@@ -3,9 +3,10 @@
 use cinetik_core::{Result, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::infer::{self, Trust};
 use super::node::NodeRef;
 use super::ring::Ring;
-use super::{infer, walk};
+use super::walk;
 use crate::table::Operand;
 use crate::{Function, Variable};
 
@@ -50,7 +51,7 @@ impl Function {
 /// Infers the types of `nodes`, whose inputs have changed, and records the loops among them.
 fn connect(nodes: &[NodeRef]) -> Result<()> {
     let groups = infer::ordered(nodes)?;
-    groups.iter().try_for_each(|(members, is_loop)| infer::group(members, *is_loop))?;
+    groups.iter().try_for_each(|(members, is_loop)| infer::group(members, *is_loop, Trust::default()))?;
     groups.iter().filter(|(_, is_loop)| *is_loop).for_each(|(members, _)| Ring::record(members));
     Ok(())
 }

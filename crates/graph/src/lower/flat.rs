@@ -9,7 +9,7 @@ use parking_lot::ReentrantMutex;
 use rustc_hash::FxHashMap;
 
 use super::Lowering;
-use crate::graph::infer;
+use crate::graph::infer::{self, Trust};
 use crate::graph::node::NodeRef;
 use crate::graph::order::{Edge, Group, groups};
 use crate::graph::variable::Source;
@@ -72,7 +72,9 @@ impl Flat {
         // Inference writes to nodes that other threads may be about to compile too.
         static INFERRING: ReentrantMutex<()> = ReentrantMutex::new(());
         let _alone = INFERRING.lock();
-        variables.iter().filter_map(Variable::node).filter(|node| node.is_open()).try_for_each(infer::graph)?;
+        for node in variables.iter().filter_map(Variable::node).filter(|node| node.is_open()) {
+            infer::graph(node, Trust::default())?;
+        }
         let mut inliner = Inliner::default();
         inliner.flat.roots = variables.iter().map(|variable| inliner.slot(variable)).collect::<Result<_>>()?;
         let mut edges = Vec::new();
@@ -233,7 +235,9 @@ fn reduction_of_steps(block: &Block) -> Option<Reduction> {
         return None;
     }
     let unpacked = block.body().operands().first()?.owner()?;
-    let plain = unpacked.op_name() == OpCode::UnpackSequenceOp.name() && unpacked.operands() == block.placeholders();
+    let plain = unpacked.op_name() == OpCode::UnpackSequenceOp.name()
+        && unpacked.operands() == block.placeholders()
+        && block.body().output().ok()?.shape() == block.placeholders()[0].shape();
     match block.body().attributes().required("reductionOpName") {
         Ok("Sum") if plain => Some(Reduction::Sum),
         Ok("Max") if plain => Some(Reduction::Max),

@@ -4,7 +4,7 @@ use cinetik_core::{Result, Shape, ensure, invalid};
 use cinetik_ir::Space;
 
 use super::flat::{Action, Flat, Step};
-use crate::graph::infer;
+use crate::graph::infer::{self, Trust};
 use crate::primitives::OpCode;
 use crate::{DynamicAxes, Type};
 
@@ -41,15 +41,20 @@ pub(crate) fn specialise(flat: &Flat, needed: &[bool], sizes: &Sizes) -> Result<
                 types[slot].shape = Shape::unknown();
             }
         }
-        for _ in 0..group.members.len() + 4 {
-            let mut changed = false;
-            for step in steps() {
-                changed |= infer_step(flat, step, sizes, &mut types).map_err(|error| {
-                    let given: Vec<_> = step.inputs.iter().map(|&input| types[input].shape.to_string()).collect();
-                    error.within(format_args!("{} of shapes {}", step.node.label(), given.join(" and ")))
-                })?;
+        for trust in Trust::default().onward() {
+            for _ in 0..group.members.len() + 4 {
+                let mut changed = false;
+                for step in steps() {
+                    changed |= infer_step(flat, step, sizes, trust, &mut types).map_err(|error| {
+                        let given: Vec<_> = step.inputs.iter().map(|&input| types[input].shape.to_string()).collect();
+                        error.within(format_args!("{} of shapes {}", step.node.label(), given.join(" and ")))
+                    })?;
+                }
+                if !(changed && group.is_loop) {
+                    break;
+                }
             }
-            if !(changed && group.is_loop) {
+            if !steps().any(|step| types[step.outputs.start].shape.is_unknown()) {
                 break;
             }
         }
@@ -63,10 +68,10 @@ pub(crate) fn specialise(flat: &Flat, needed: &[bool], sizes: &Sizes) -> Result<
 }
 
 /// Infers the shapes of a step's outputs, and tells whether any changed.
-fn infer_step(flat: &Flat, step: &Step, sizes: &Sizes, types: &mut [Type]) -> Result<bool> {
+fn infer_step(flat: &Flat, step: &Step, sizes: &Sizes, trust: Trust, types: &mut [Type]) -> Result<bool> {
     let mut inputs: Vec<_> = step.inputs.iter().map(|&input| types[input].clone()).collect();
     let mut shapes: Vec<_> = match &step.action {
-        Action::Primitive(op) => op.infer(&mut inputs, None)?.into_iter().map(|output| output.shape).collect(),
+        Action::Primitive(op) => op.infer(&mut inputs, None, trust)?.into_iter().map(|output| output.shape).collect(),
         Action::ReduceSteps(_) => vec![inputs[0].shape.clone()],
         Action::User(_) => return Ok(false),
     };

@@ -130,9 +130,9 @@ impl Family for Elementwise {
     }
 
     fn guess_shape(&self, inputs: &mut [Shape]) -> Option<Shape> {
-        let mut known: Vec<_> = inputs.iter().filter(|shape| shape.is_concrete()).cloned().collect();
-        // A lone number, such as the 1 in `1 - gate`, says nothing.
-        broadcast_shapes(&mut known).ok().filter(|shape| !shape.is_scalar())
+        let mut known: Vec<_> =
+            inputs.iter().filter(|shape| !shape.is_unknown() && !shape.has_inferred_dimension()).cloned().collect();
+        broadcast_shapes(&mut known).ok().filter(|_| !known.is_empty())
     }
 
     fn lower(&self, b: &Lowering, inputs: &[Id], _: &[ir::Type]) -> Result<Vec<Id>> {

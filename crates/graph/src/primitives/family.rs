@@ -6,6 +6,7 @@ use cinetik_core::{DataType, Dictionary, Result, Shape, ensure, failed, invalid}
 use cinetik_ir::{self as ir, Id};
 
 use super::{OpCode, Primitive};
+use crate::graph::infer::Trust;
 use crate::lower::Lowering;
 use crate::{DynamicAxes, Type, Variable};
 
@@ -124,7 +125,7 @@ impl Primitive {
     }
 
     /// The types of the outputs, as far as those of the `inputs` tell. It may settle dimensions of the inputs.
-    pub(crate) fn infer(&self, inputs: &mut [Type], data_type: Option<DataType>) -> Result<Vec<Type>> {
+    pub(crate) fn infer(&self, inputs: &mut [Type], data_type: Option<DataType>, trust: Trust) -> Result<Vec<Type>> {
         let family = self.family();
         let (arity, given) = (family.arity(), inputs.len());
         ensure!(given >= *arity.start(), "it takes at least {} operands, not {given}", arity.start());
@@ -140,7 +141,7 @@ impl Primitive {
         let results = if shapes.iter().any(Shape::is_unknown) {
             // Beside a placeholder that stands for a model's input, a bias says nothing of the result's shape.
             let guess = (axes != DynamicAxes::Unknown).then(|| family.guess_shape(&mut shapes)).flatten();
-            vec![guess.unwrap_or_else(Shape::unknown); family.output_count()]
+            vec![guess.filter(|shape| trust.accepts(shape)).unwrap_or_else(Shape::unknown); family.output_count()]
         } else {
             let results = family.shapes(&mut shapes)?;
             inputs.iter_mut().zip(shapes).for_each(|(input, shape)| input.shape = shape);
