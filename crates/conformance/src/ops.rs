@@ -67,6 +67,7 @@ fn maps(cases: &mut Cases) {
     for width in [1, 5, 67, 2100] {
         cases.differentiable(&format!("softmax of {width}"), |b| b.softmax(b.dense(BATCH, [2, width]), &[1]));
     }
+    cases.plain("sum of a very long line", |b| vec![b.sum_all(b.exp(b.weight(140_001)))]);
     cases.differentiable("long lines", |b| b.tanh(b.mul(b.dense(BATCH, 8300), b.dense(BATCH, 1))));
     cases.differentiable("sum of a broadcast", |b| {
         b.reduce(Sum, b.broadcast(b.weight([3, 1]), &Type::new(BATCH, [3, 9])), &[1])

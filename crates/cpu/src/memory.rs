@@ -8,6 +8,7 @@ use std::ops::Deref;
 
 use cinetik_core::{Device, Error, Result};
 use cinetik_kernels::{Real, Span};
+use memmap2::MmapMut;
 
 /// A value with spans in it, on its way to the workers.
 pub struct Shared<T>(T);
@@ -57,22 +58,33 @@ pub fn zeros<T: bytemuck::Zeroable>(len: u128) -> Result<Vec<T>> {
     zeros.ok_or(Error::OutOfMemory { device: Device::Cpu, bytes: len.saturating_mul(size_of::<T>() as u128) })
 }
 
-/// Memory that starts at a cache line, and only ever grows.
+/// Memory that starts at a page, and only ever grows.
 #[derive(Default)]
-pub struct Arena(Vec<u64>);
+pub struct Arena(Option<MmapMut>);
 
 impl Arena {
     /// The first `len` elements. They keep their values unless the arena has to grow.
     pub fn span<T: Real + bytemuck::Pod>(&mut self, len: u128) -> Result<Span<'_, T>> {
-        const LINE: usize = 64;
-        let words = len.saturating_mul(size_of::<T>() as u128).saturating_add(LINE as u128).div_ceil(8);
-        if words > self.0.len() as u128 {
-            self.0 = Vec::new();
-            self.0 = zeros(words.saturating_add(words / 4)).or_else(|_| zeros(words))?;
+        let bytes = len.saturating_mul(size_of::<T>() as u128);
+        if bytes > self.0.as_ref().map_or(0, |map| map.len() as u128) {
+            self.0 = None;
+            // The room to spare costs nothing until a longer minibatch touches it.
+            let map = pages(bytes.saturating_add(bytes / 4)).or_else(|| pages(bytes));
+            self.0 = Some(map.ok_or(Error::OutOfMemory { device: Device::Cpu, bytes })?);
         }
-        let start = self.0.as_ptr().align_offset(LINE);
-        Ok(Span::from(&mut bytemuck::cast_slice_mut(&mut self.0[start..])[..len as usize]))
+        Ok(self.0.as_mut().map_or(&mut [][..], |map| bytemuck::cast_slice_mut(&mut map[..bytes as usize])).into())
     }
+}
+
+fn pages(bytes: u128) -> Option<MmapMut> {
+    const HUGE_PAGE: usize = 2 << 20;
+    let bytes = usize::try_from(bytes).ok()?;
+    let huge = bytes >= HUGE_PAGE;
+    let map = MmapMut::map_anon(if huge { bytes.checked_next_multiple_of(HUGE_PAGE)? } else { bytes }).ok()?;
+    // With small pages, every row of a wide matrix would need an address translation of its own.
+    #[cfg(target_os = "linux")]
+    let _ = huge.then(|| map.advise(memmap2::Advice::HugePage));
+    Some(map)
 }
 
 /// Lends `work` the calling thread's scratch memory, which all plans share. A host op's own call gets other memory.

@@ -62,8 +62,8 @@ scalars! {
     Atan(a) = a.atan(), "atan(a)";
     Sinh(a) = a.sinh(), "sinh(a)";
     Cosh(a) = a.cosh(), "cosh(a)";
-    Asinh(a) = a.asinh(), "asinh(a)";
-    Atanh(a) = a.atanh(), "atanh(a)";
+    Asinh(a) = libm::asinh(a), "asinh(a)";
+    Atanh(a) = libm::atanh(a), "atanh(a)";
     Erf(a) = libm::erf(a), "erf(a)";
     /// The nearest `f32`.
     ToSingle(a) = DataType::Float32.round(a), "T(float(a))";

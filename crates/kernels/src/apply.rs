@@ -88,17 +88,36 @@ fn by_vectors<S: Simd, T: Real>(simd: S, function: Scalar, out: &Matrix<T>, args
         Scalar::Equal => each!(|a, b| number!(a.simd_eq(b))),
         Scalar::Select => each!(|a, b, c| a.simd_eq(splat::<S, T>(simd, 0.0)).select(c, b)),
         Scalar::MulAdd => each!(|a, b, c| a.mul_add(b, c)),
-        _ => by_elements(function, out, args),
+        Scalar::ToSingle if size_of::<T>() == 4 => by_vectors(simd, Scalar::Copy, out, args),
+        _ => simd.vectorize(
+            #[inline(always)]
+            || {
+                sweep_by(
+                    simd,
+                    *out,
+                    *args,
+                    args.map(|arg| arg.strides[1]),
+                    #[inline(always)]
+                    |[a, b]| rare::<S, T>(simd, function, a, b),
+                )
+            },
+        ),
     }
 }
 
-/// For functions that have no vector form.
-fn by_elements<T: Real>(function: Scalar, out: &Matrix<T>, args: &[Matrix<T>; 3]) {
-    for row in 0..out.dims[0] {
-        for column in 0..out.dims[1] {
-            out.set(row, column, T::from_f64(function.eval(args.map(|arg| arg.get(row, column).into()))));
+/// One call per vector keeps the code for all the rare functions small.
+#[inline(never)]
+fn rare<S: Simd, T: Real>(simd: S, function: Scalar, a: Vector<S, T>, b: Vector<S, T>) -> Vector<S, T> {
+    let (mut values, holds) = simd.vectorize(
+        #[inline(always)]
+        || math::rare::evaluate::<S, T>(simd, function, a, b),
+    );
+    if holds.count_ones() as usize != Vector::<S, T>::LEN {
+        for lane in (0..Vector::<S, T>::LEN).filter(|lane| holds >> lane & 1 == 0) {
+            values[lane] = T::from_f64(function.eval([a[lane].into(), b[lane].into(), 0.0]));
         }
     }
+    values
 }
 
 #[inline(always)]

@@ -5,6 +5,10 @@ use smallvec::SmallVec;
 
 use crate::{Builder, Id, Op, Reduction, Scalar, Space, Type};
 
+/// A reduction over a longer line is taken in pieces.
+const LONGEST_LINE: usize = 1 << 17;
+const PIECE: usize = 1 << 11;
+
 /// A value or a number.
 pub trait Operand: Copy {
     fn id(self, builder: &Builder) -> Id;
@@ -75,7 +79,10 @@ impl Builder {
             (_, [Some(a), Some(b), Some(c)]) => Some(self.constant(function.eval([a, b, c]))),
             (Copy, _) | (Add | Sub, [_, Some(0.0), _]) | (Mul | Div | Pow, [_, Some(1.0), _]) => Some(args[0]),
             (Add, [Some(0.0), ..]) | (Mul, [Some(1.0), ..]) => Some(args[1]),
-            (Pow, [_, Some(2.0), _]) => Some(self.mul(args[0], args[0])),
+            (Pow, [_, Some(power @ (2.0 | 3.0 | 4.0)), _]) => {
+                Some(self.mul(args[0], self.map(Pow, &[args[0], self.constant(power - 1.0)])))
+            }
+            (Pow, [_, Some(0.5), _]) => Some(self.sqrt(args[0])),
             (Select, [Some(condition), ..]) => Some(args[if condition != 0.0 { 1 } else { 2 }]),
             (Select, _) if args[1] == args[2] => Some(args[1]),
             (Neg, _) => negated(args[0]),
@@ -136,6 +143,15 @@ impl Builder {
         let from = self.ty(x);
         let run = crate::reduced_run(&from.shape, &ty.shape);
         let on_lines = ty.space == from.space && run[2] == 1;
+        if on_lines && run[1] > LONGEST_LINE {
+            // Pieces of a long line fit the cache, and can go to different threads.
+            let (line, whole) = (self.reshape(x, [run[0], run[1]]), run[1] / PIECE * PIECE);
+            let pieces = self.reshape(self.slice(line, 1, 0..whole), [run[0], whole / PIECE, PIECE]);
+            let totals = [self.reduce(kind, pieces, &[2]), self.slice(line, 1, whole..run[1])];
+            let [pieces, rest] = totals
+                .map(|part| self.reduce(kind, self.reshape(part, [run[0], self.ty(part).width() / run[0]]), &[1]));
+            return self.reshape(self.map(kind.combine(), &[pieces, rest]), ty.shape);
+        }
         if !on_lines || run[1] == from.line() {
             return self.push(Op::Reduce(kind), &[x], ty);
         }

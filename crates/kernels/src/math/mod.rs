@@ -1,5 +1,7 @@
 //! Transcendental functions on vectors, accurate to a few units in the last place.
 
+pub mod rare;
+
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 use fearless_simd::prelude::*;
@@ -10,11 +12,10 @@ use crate::real::{Real, Vector, splat};
 const LN_2_HIGH: f64 = 0.693359375;
 const LN_2_LOW: f64 = -2.121_944_400_546_905_8e-4;
 
-/// 1 / (i + 1)!
-const EXP_SERIES: [f64; 13] = {
-    let (mut terms, mut i) = ([1.0; 13], 1);
+const INVERSE_FACTORIALS: [f64; 18] = {
+    let (mut terms, mut i) = ([1.0; 18], 1);
     while i < terms.len() {
-        terms[i] = terms[i - 1] / (i + 1) as f64;
+        terms[i] = terms[i - 1] / i as f64;
         i += 1;
     }
     terms
@@ -48,7 +49,7 @@ fn split_exp<S: Simd, T: Real>(simd: S, x: Vector<S, T>, bias: f64) -> (Vector<S
     let n = shifted - rounder;
     let r = n.mul_add(of(-LN_2_LOW), n.mul_add(of(-LN_2_HIGH), x));
     let power = Vector::<S, T>::from_bits(shifted.to_bits() << T::FRACTION_BITS);
-    (power, r * polynomial::<S, T>(simd, r, T::EXP_TERMS, |i| EXP_SERIES[i]))
+    (power, r * polynomial::<S, T>(simd, r, T::EXP_TERMS, |i| INVERSE_FACTORIALS[i + 1]))
 }
 
 /// Limits `x` to a range. With `x` second, a NaN comes through on every processor.
@@ -72,11 +73,17 @@ pub fn sigmoid<S: Simd, T: Real>(simd: S, x: Vector<S, T>) -> Vector<S, T> {
     one / (one + exp::<S, T>(simd, -x))
 }
 
+/// For an `x` whose exponential is neither zero nor infinite.
+#[inline(always)]
+fn exp_minus_one<S: Simd, T: Real>(simd: S, x: Vector<S, T>) -> Vector<S, T> {
+    let (power, rest) = split_exp::<S, T>(simd, x, 0.0);
+    power.mul_add(rest, power - splat::<S, T>(simd, 1.0))
+}
+
 #[inline(always)]
 pub fn tanh<S: Simd, T: Real>(simd: S, x: Vector<S, T>) -> Vector<S, T> {
-    let (power, rest) = split_exp::<S, T>(simd, clamp::<S, T>(simd, x + x, -40.0, 40.0), 0.0);
-    let exp_minus_one = power.mul_add(rest, power - splat::<S, T>(simd, 1.0));
-    exp_minus_one / (exp_minus_one + splat::<S, T>(simd, 2.0))
+    let grown = exp_minus_one::<S, T>(simd, clamp::<S, T>(simd, x + x, -40.0, 40.0));
+    grown / (grown + splat::<S, T>(simd, 2.0))
 }
 
 #[inline(always)]
