@@ -17,6 +17,7 @@ from . import (
     variables,
 )
 from .axis import *
+from .cntk_py import get_max_num_cpu_threads, set_max_num_cpu_threads
 from .core import *
 from .default_options import *
 from .device import *

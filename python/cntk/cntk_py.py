@@ -4,15 +4,25 @@ import os
 from typing import Any
 
 from . import _cinetik
-from ._cinetik import NDArrayView, Value, allow_renaming_functions, reset_random_seed, set_fixed_random_seed
+from ._cinetik import (
+    NDArrayView,
+    Value,
+    allow_renaming_functions,
+    get_max_num_cpu_threads,
+    reset_random_seed,
+    set_fixed_random_seed,
+    set_max_num_cpu_threads,
+)
 
 __all__ = [
     "Dictionary",
     "NDArrayView",
     "Value",
     "allow_renaming_functions",
+    "get_max_num_cpu_threads",
     "reset_random_seed",
     "set_fixed_random_seed",
+    "set_max_num_cpu_threads",
 ]
 
 

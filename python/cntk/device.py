@@ -33,8 +33,7 @@ def try_set_default_device(new_default_device: DeviceDescriptor, acquire_device_
     """Makes a device the default and says whether it could. An excluded device cannot be, nor can a CPU be locked."""
     if new_default_device in _excluded or (acquire_device_lock and new_default_device == cpu()):
         return False
-    _cinetik.set_default_device(new_default_device)
-    return True
+    return _cinetik.set_default_device(new_default_device)
 
 
 def set_excluded_devices(excluded_devices: Iterable[DeviceDescriptor]) -> None:

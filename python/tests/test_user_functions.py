@@ -3,9 +3,9 @@ import weakref
 
 import numpy as np
 import pytest
-from cntk.ops.functions import UserFunction
 
 import cntk as C
+from cntk.ops.functions import UserFunction
 
 
 class Scale(UserFunction):

@@ -7,7 +7,7 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyTuple, PyType};
 
 use crate::error::Result;
-use crate::function::PyFunction;
+use crate::passes::Runnable;
 use crate::variable::PyVariable;
 
 /// An instance of `class` with the Rust state of `base`. The class's own `__new__` would build something new.
@@ -36,7 +36,7 @@ pub fn variables_to_py<V: Into<Variable>>(py: Python<'_>, variables: Vec<V>) -> 
 pub fn function_to_py(py: Python<'_>, function: Function) -> Result<Bound<'_, PyAny>> {
     static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
     let class = CLASS.import(py, "cntk.ops.functions", "Function")?;
-    instance(class, Bound::new(py, PyFunction::of(Some(function)))?.into_any())
+    instance(class, Bound::new(py, Runnable::of(Some(function)))?.into_any())
 }
 
 pub fn item_to_py(py: Python<'_>, item: Item) -> Result<Bound<'_, PyAny>> {

@@ -1,16 +1,21 @@
 //! `cntk.DeviceDescriptor` and the process's default device.
 
 use cinetik_core::{Device, ensure};
-use parking_lot::RwLock;
+use cinetik_graph::execute;
 use pyo3::prelude::*;
 
-use crate::error::Result;
+use crate::error::{Result, compute};
 
-static DEFAULT: RwLock<Device> = RwLock::new(Device::Cpu);
-
-/// The device that a `device=` argument means.
-pub fn chosen(device: Option<PyDevice>) -> Device {
-    device.map_or_else(|| *DEFAULT.read(), |device| device.0)
+/// Like [`compute`], with plans run on the device that a `device=` argument names.
+pub fn compute_on<T: Send>(
+    py: Python<'_>,
+    device: Option<PyDevice>,
+    work: impl FnOnce() -> cinetik_core::Result<T> + Send,
+) -> Result<T> {
+    compute(py, || match device {
+        Some(device) => execute::with_device(device.0, work),
+        None => work(),
+    })
 }
 
 /// A CPU or GPU, as `cpu()` and `gpu(index)` give it.
@@ -43,7 +48,7 @@ impl PyDevice {
 /// Every device of this machine that can run a model, GPUs first.
 #[pyfunction]
 fn all_devices() -> Vec<PyDevice> {
-    vec![cpu()]
+    execute::all_devices().into_iter().map(PyDevice).collect()
 }
 
 /// The CPU.
@@ -63,12 +68,12 @@ fn gpu(device_id: usize) -> Result<PyDevice> {
 /// The device on which models run unless a call names another.
 #[pyfunction]
 fn use_default_device() -> PyDevice {
-    PyDevice(chosen(None))
+    PyDevice(execute::default_device())
 }
 
 #[pyfunction]
-fn set_default_device(device: PyDevice) {
-    *DEFAULT.write() = device.0;
+fn set_default_device(device: PyDevice) -> bool {
+    execute::try_set_default_device(device.0)
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

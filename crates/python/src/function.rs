@@ -31,12 +31,6 @@ type Object<'py> = Bound<'py, PyAny>;
 
 #[pymethods]
 impl PyFunction {
-    #[new]
-    #[pyo3(signature = (same=None))]
-    fn new(same: Option<&Object<'_>>) -> Result<Self> {
-        Ok(Self::of(same.map(function).transpose()?))
-    }
-
     /// The inputs and placeholders, which a caller supplies.
     #[getter]
     fn arguments<'py>(this: &Bound<'py, Self>) -> Result<Bound<'py, PyTuple>> {

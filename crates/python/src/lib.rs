@@ -14,6 +14,7 @@ mod error;
 mod files;
 mod function;
 mod io;
+mod passes;
 mod settings;
 mod table;
 mod user;
@@ -31,6 +32,7 @@ fn _cinetik(module: &Bound<'_, PyModule>) -> PyResult<()> {
     files::register(module)?;
     function::register(module)?;
     io::register(module)?;
+    passes::register(module)?;
     settings::register(module)?;
     table::register(module)?;
     user::register(module)?;

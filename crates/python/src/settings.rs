@@ -21,7 +21,21 @@ fn set_fixed_random_seed(seed: u64) {
     cinetik_graph::set_fixed_random_seed(seed);
 }
 
+/// Sets the most threads that one call uses on the CPU. Zero restores the default: the cores the process may run on.
+#[pyfunction]
+fn set_max_num_cpu_threads(count: usize) {
+    cinetik_cpu::set_threads(count);
+}
+
+/// The most threads that one call uses on the CPU.
+#[pyfunction]
+fn get_max_num_cpu_threads() -> usize {
+    cinetik_cpu::threads()
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(set_max_num_cpu_threads, module)?)?;
+    module.add_function(wrap_pyfunction!(get_max_num_cpu_threads, module)?)?;
     module.add_function(wrap_pyfunction!(allow_renaming_functions, module)?)?;
     module.add_function(wrap_pyfunction!(reset_random_seed, module)?)?;
     module.add_function(wrap_pyfunction!(set_fixed_random_seed, module)?)

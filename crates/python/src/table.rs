@@ -195,7 +195,13 @@ fn ops_in(namespace: &str) -> Vec<PyOp> {
     table::all().filter(|op| op.namespace == namespace).map(PyOp).collect()
 }
 
+#[pyfunction]
+fn namespaces() -> std::collections::BTreeSet<&'static str> {
+    table::all().map(|op| op.namespace).collect()
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(namespaces, module)?)?;
     module.add("AUTOMATIC_SEED", AUTOMATIC_SEED)?;
     module.add_function(wrap_pyfunction!(ops_in, module)?)
 }

@@ -126,7 +126,7 @@ fn user_node<'py>(user: &Object<'py>, inputs: &Object<'py>, name: &str) -> Resul
     function_to_py(user.py(), function.root_function())
 }
 
-/// The `Value` of `data` in exactly the form that `variable` takes.
+/// The `Value` of `data` for `variable`.
 #[pyfunction]
 fn fed_value(variable: &Object<'_>, data: &Object<'_>) -> Result<PyValue> {
     Ok(convert::fed_value(&convert::variable(variable)?, data, None)?.into())

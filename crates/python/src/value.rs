@@ -69,8 +69,7 @@ impl PyValue {
             Err(_) => convert::array(batch, None)?.into(),
         };
         let Some(begins) = seq_starts else { return Ok(value.into()) };
-        let slot = Slot { shape: value.shape().sub_shape(2..)?, data_type: value.data_type(), dynamic_axes: 2 };
-        Ok(slot.fit(value)?.with_begins(&begins)?.into())
+        Ok(Value::from_arrays(&value.to_arrays()?)?.with_begins(&begins)?.into())
     }
 
     /// The value of `data` for the variable `var`.
@@ -168,6 +167,16 @@ impl PyValue {
     #[getter]
     fn is_valid(&self) -> bool {
         self.expired.as_ref().is_none_or(|expired| !expired.load(Ordering::Relaxed))
+    }
+
+    #[pyo3(signature = (dtype=None, copy=None))]
+    fn __array__<'py>(
+        &self,
+        py: Python<'py>,
+        dtype: Option<Py<PyAny>>,
+        copy: Option<bool>,
+    ) -> Result<Bound<'py, PyAny>> {
+        convert::dense_to_py(py, &self.value()?.padded()?)
     }
 
     fn __len__(&self) -> Result<usize> {

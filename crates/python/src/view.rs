@@ -129,6 +129,16 @@ impl PyView {
         self.array.is_sparse()
     }
 
+    #[pyo3(signature = (dtype=None, copy=None))]
+    fn __array__<'py>(
+        &self,
+        py: Python<'py>,
+        dtype: Option<Py<PyAny>>,
+        copy: Option<bool>,
+    ) -> Result<Bound<'py, PyAny>> {
+        self.to_ndarray(py)
+    }
+
     fn __repr__(&self) -> String {
         format!("NDArrayView({}, {})", convert::bracketed(self.array.shape()), self.array.device())
     }

@@ -29,7 +29,7 @@ class UserFunction(Function):
     _is_the_graphs_own = False
 
     def __new__(cls, *args: Any, **kwargs: Any) -> "UserFunction":
-        return _cinetik.FunctionBase.__new__(cls)
+        return _cinetik.Runnable.__new__(cls)
 
     def __init__(
         self, inputs: Sequence[Any], as_numpy: bool = True, attributes: Mapping[str, Any] | None = None, name: str = ""

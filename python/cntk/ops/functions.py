@@ -36,7 +36,7 @@ class ModelFormat(Enum):
     """The weights by name, without the graph."""
 
 
-class Function(TensorOpsMixin, _cinetik.FunctionBase):
+class Function(TensorOpsMixin, _cinetik.Runnable):
     """A graph that computes outputs from arguments, or one node of such a graph.
 
     As a decorator, it turns a Python function into a graph. Arguments annotated with types such as `Tensor[3]` become

@@ -299,7 +299,9 @@ def make_loss(p, model):
 
 def make_learner(p, parameters):
     # CNTK refuses sparse gradients in the others.
-    names = ["sgd", "momentum_sgd", "adagrad"] + ([] if p.is_sparse else ["nesterov", "adam", "fsadagrad", "rmsprop", "adadelta"])
+    names = ["sgd", "momentum_sgd", "adagrad"] + (
+        [] if p.is_sparse else ["nesterov", "adam", "fsadagrad", "rmsprop", "adadelta"]
+    )
     name, options = p.named(*names), {}
     rate = C.learning_parameter_schedule([0.02, 0.01], p.named(0, 1, 4), epoch_size=20)
     if name in ("momentum_sgd", "nesterov", "adam", "fsadagrad"):

@@ -43,37 +43,10 @@ impl Slot {
     fn folds(&self, rows: usize, columns: usize, sample_size: usize) -> bool {
         columns == sample_size || self.shape.last() == Some(&columns) && (rows * columns).is_multiple_of(sample_size)
     }
-
-    /// `value` in the one form that a variable takes: a sample, a batch of them, or packed sequences.
-    pub fn fit(&self, value: Value) -> Result<Value> {
-        let (given, rank) = (value.shape(), self.shape.rank());
-        let (outer, sample) = given.split_at(given.rank().saturating_sub(rank));
-        let lengths = value.layout().map(Sequences::lengths);
-        let reshaped = |outer: &[usize]| value.data().reshape(Shape::from(outer).append(sample));
-        let single_steps = || lengths.is_none_or(|lengths| lengths.iter().all(|&length| length == 1));
-        match (self.dynamic_axes, outer) {
-            _ if !self.fits(sample) => {}
-            (0, []) | (1, [_]) if lengths.is_none() => return Ok(value),
-            (2, [_, _]) if lengths.is_some() => return Ok(value),
-            (0, [] | [1] | [1, 1]) => return Ok(reshaped(&[])?.into()),
-            (1, []) => return Ok(reshaped(&[1])?.into()),
-            (1, [count] | [count, 1]) if single_steps() => return Ok(reshaped(&[*count])?.into()),
-            (2, [] | [_] | [_, _]) => {
-                let (count, steps) = match *outer {
-                    [count, steps] => (count, steps),
-                    _ => (1, outer.first().copied().unwrap_or(1)),
-                };
-                return Ok(Value::packed(reshaped(&[count * steps])?, Sequences::new(vec![steps; count]))?);
-            }
-            _ => {}
-        }
-        let form = ["one sample", "a batch of samples", "a batch of sequences of samples"][self.dynamic_axes.min(2)];
-        Err(invalid!("data of shape {given} is not {form} of shape {}", self.shape).into())
-    }
 }
 
 /// The minibatch that `data` stands for, as `Value.create` makes it: an array keeps its shape, and each item of a
-/// list is a sequence. [`Slot::fit`] makes it ready to feed.
+/// list is a sequence.
 pub fn value(data: &Bound<'_, PyAny>, slot: &Slot, begins: Option<&[bool]>) -> Result<Value> {
     let value = if let Some(value) = ready(data) {
         ensure!(begins.is_none(), "a Value has its own sequence-start flags, so no others can come with it");
@@ -86,7 +59,7 @@ pub fn value(data: &Bound<'_, PyAny>, slot: &Slot, begins: Option<&[bool]>) -> R
     };
     Ok(match begins {
         Some(begins) if value.layout().is_some() => value.with_begins(begins)?,
-        Some(begins) => slot.fit(value)?.with_begins(begins)?,
+        Some(begins) => Value::from_arrays(&[value.data().clone()])?.with_begins(begins)?,
         None => value,
     })
 }

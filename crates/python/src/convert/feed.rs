@@ -7,6 +7,7 @@ use pyo3::types::{PyDict, PyString, PyTuple};
 
 use super::{Slot, value, variable};
 use crate::error::{Result, within};
+use crate::value::PyValue;
 
 impl Slot {
     pub fn of(variable: &Variable) -> Result<Self> {
@@ -26,11 +27,13 @@ fn unknown(variable: &Variable) -> crate::error::Raised {
     invalid!("{variable} takes no data, as its type is not known: apply the function to an input first").into()
 }
 
-/// The value of `data` for `variable`, ready to feed.
+/// The value of `data` for `variable`. The graph checks that it fits.
 pub fn fed_value(variable: &Variable, data: &Bound<'_, PyAny>, begins: Option<&[bool]>) -> Result<Value> {
+    if let (Ok(ready), None) = (data.cast::<PyValue>(), begins) {
+        return ready.get().value().cloned();
+    }
     let slot = Slot::of(variable)?;
-    let convert = || slot.fit(value(data, &slot, begins)?);
-    convert().map_err(|error| within(data.py(), format_args!("the data for {variable}"), error))
+    value(data, &slot, begins).map_err(|error| within(data.py(), format_args!("the data for {variable}"), error))
 }
 
 /// Each variable with its value, from any of these:
@@ -65,6 +68,11 @@ pub fn feed(
     let has_sequences = || entries.iter().any(|(_, value)| value.layout().is_some());
     ensure!(shared_begins.is_none() || has_sequences(), "start flags were given, but no input has a sequence axis");
     Ok(entries)
+}
+
+/// What [`feed`] gives, as the graph takes it.
+pub fn borrowed(fed: &[(Variable, Value)]) -> Vec<(&Variable, &Value)> {
+    fed.iter().map(|(variable, value)| (variable, value)).collect()
 }
 
 fn without_flags(data: Bound<'_, PyAny>) -> (Bound<'_, PyAny>, Option<Vec<bool>>) {
