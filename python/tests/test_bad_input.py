@@ -23,6 +23,11 @@ def test_mismatched_types(x):
         C.input_variable(2, np.complex64)
 
 
+def test_a_constant_of_doubles_is_not_narrowed(x):
+    with pytest.raises(ValueError, match="'scale'.*float64"):
+        (x * C.constant(np.ones(2), name="scale")).eval([[1, 2]])
+
+
 def test_an_axis_that_the_operand_lacks(x):
     with pytest.raises(ValueError, match="axis 3"):
         C.reduce_sum(x, 3)

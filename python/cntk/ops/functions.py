@@ -134,7 +134,10 @@ class Function(TensorOpsMixin, _cinetik.Runnable):
     @property
     def attributes(self) -> dict[str, Any]:
         """The settings of a primitive, as CNTK names them. A whole graph has none: ask its `root_function`."""
-        return {} if self.is_composite else {key: _plain(value) for key, value in self._attributes().items()}
+        attributes = {} if self.is_composite else self._attributes()
+        # The graph keeps these lists as files do, innermost axis first.
+        attributes |= {key: attributes[key][::-1] for key in ("autoPadding", "sharing") if key in attributes}
+        return {key: _plain(value) for key, value in attributes.items()}
 
     @property
     def custom_attributes(self) -> MutableMapping[str, Any]:
@@ -286,11 +289,11 @@ def _in_order(names: list[str], args: tuple[Any, ...], kwargs: dict[str, Any]) -
 
 
 def _plain(attribute: Any) -> Any:
-    """An attribute in CNTK's form, in which an axis is a tuple."""
+    """An attribute in CNTK's form, in which an axis is a tuple and static ones count from the innermost."""
     if isinstance(attribute, Axis):
         order = "ordered" if attribute.is_ordered else "unordered"
         if attribute.is_static_axis:
-            return order, "static", attribute.static_axis_index()
+            return order, "static", -1 - attribute.static_axis_index()
         return order, "dynamic", attribute.name
     return [_plain(item) for item in attribute] if isinstance(attribute, list) else attribute
 

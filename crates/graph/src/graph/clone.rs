@@ -12,7 +12,7 @@ use super::ring::Ring;
 use super::variable::{Source, listed};
 use super::walk;
 use crate::table::Operands;
-use crate::{Block, Function, Operation, Type, Variable, VariableKind};
+use crate::{Block, Function, Operation, Type, Variable, VariableKind, as_composite, combine};
 
 /// What a copy of a graph does with the parameters and constants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,7 +30,15 @@ impl Function {
     /// Inputs and placeholders that have no substitute are copied too.
     pub fn clone_graph(&self, method: CloneMethod, substitutions: &[(Variable, Variable)]) -> Result<Self> {
         let substitutes = substitutions.iter().map(|(old, new)| (old.id(), new.clone())).collect();
-        Copier { method, substitutes }.graph(self)
+        let mut copier = Copier { method, substitutes };
+        // A substitute for a result takes the place of the root itself, which no node of the graph reads.
+        let is_replaced = |output: &Variable| output.node().is_some_and(|node| node.id() == self.root.id());
+        if !substitutions.iter().any(|(old, _)| is_replaced(old)) {
+            return copier.graph(self);
+        }
+        let copy = copier.graph(&combine(self, &self.name())?)?;
+        let owner = copy.output().ok().and_then(|output| output.owner()).filter(|owner| owner.outputs().len() == 1);
+        Ok(owner.map_or(copy, |owner| as_composite(&owner, "")))
     }
 
     /// A copy that shares the parameters and reads `arguments` in place of [`Function::arguments`].

@@ -96,9 +96,26 @@ impl Flat {
             next += 1;
         }
         let mut flat = inliner.flat;
+        flat.steps.iter().try_for_each(|step| flat.check_precision(step))?;
         flat.groups =
             groups(next, &edges).map_err(|step| infer::cycle_without_delay(&flat.steps[step].node.label()))?;
         Ok(flat)
+    }
+
+    /// A number takes the type of the operands beside it, but an array of `f64` is not narrowed unasked.
+    fn check_precision(&self, step: &Step) -> Result<()> {
+        let is_wide = |slot: &Slot| slot.ty.data_type == Some(DataType::Float64);
+        let converts = step.primitive().is_none_or(|op| op.family().mixes_data_types());
+        if converts || step.outputs.clone().any(|output| is_wide(&self.slots[output])) {
+            return Ok(());
+        }
+        let mut inputs = step.inputs.iter().map(|&input| &self.slots[input]);
+        match inputs.find(|slot| slot.variable.is_constant() && is_wide(slot) && !slot.ty.shape.is_scalar()) {
+            Some(wide) => {
+                Err(invalid!("{}: {} is float64, unlike the other operands", step.node.label(), wide.variable))
+            }
+            None => Ok(()),
+        }
     }
 
     /// The type in which the program computes: the widest, but for constants, which give way to their ops.

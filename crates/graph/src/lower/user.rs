@@ -50,7 +50,9 @@ pub(super) fn lower(b: &Lowering, function: &Arc<dyn UserFunction>, inputs: &[Id
             .collect(),
     };
     let results: Vec<_> = site.outputs.iter().map(Port::ir_type).collect();
-    b.host(Arc::new(Forward(Arc::new(site))), inputs, &results)
+    let results = b.host(Arc::new(Forward(Arc::new(site))), inputs, &results);
+    let declared = |(id, slot): (Id, usize)| if types[slot].needs_gradient { id } else { b.detach(id) };
+    results.into_iter().zip(step.outputs.clone()).map(declared).collect()
 }
 
 impl Port {

@@ -81,7 +81,10 @@ impl Family for Random {
 
     fn read(code: OpCode, attributes: &Dictionary) -> Result<Option<Self>> {
         Ok(Some(match code {
-            OpCode::Dropout => Self::dropout(attributes.required("dropoutRate")?, read_seed(attributes)?)?,
+            // As in CNTK, a rate that is set later is checked when it is used.
+            OpCode::Dropout => {
+                Self::Dropout { rate: attributes.required("dropoutRate")?, seed: read_seed(attributes)? }
+            }
             OpCode::RandomDistribution => Self::Draw {
                 distribution: Distribution::restore(
                     attributes.required("randomDistributionType")?,
@@ -134,6 +137,7 @@ impl Family for Random {
         Ok(vec![match *self {
             Self::Dropout { rate, .. } if rate == 0.0 || !b.is_training() => inputs[0],
             Self::Dropout { rate, seed } => {
+                Self::dropout(rate, seed)?;
                 b.mul(inputs[0], b.select(b.less(uniform(seed), rate), 0.0, 1.0 / (1.0 - rate)))
             }
             Self::Draw { distribution, seed, .. } => match distribution {

@@ -52,9 +52,7 @@ impl Family for Sampling {
         Ok(vec![if self.frequencies { weights.clone() } else { [count, weights[0]].into() }])
     }
 
-    fn dynamic_axes(&self, inputs: &[Type]) -> Result<DynamicAxes> {
-        let is_static = matches!(inputs[0].axes, DynamicAxes::None | DynamicAxes::Unknown);
-        ensure!(is_static, "the weights cannot have dynamic axes");
+    fn dynamic_axes(&self, _: &[Type]) -> Result<DynamicAxes> {
         Ok(DynamicAxes::None)
     }
 
@@ -64,6 +62,8 @@ impl Family for Sampling {
 
     fn lower(&self, b: &Lowering, inputs: &[Id], _: &[ir::Type]) -> Result<Vec<Id>> {
         let (op, name, weights) = (self.clone(), self.code().name(), inputs[0]);
+        // As in CNTK, such a graph can be built, but not run.
+        ensure!(b.space(weights) == ir::Space::Single, "the weights cannot have dynamic axes");
         if self.frequencies {
             return Ok(
                 on_host(b, name, &[weights], [b.ty(weights)], move |args, _| Ok([op.expected(&args[0])?])).into()
