@@ -77,13 +77,13 @@ impl Call {
             map.map_err(|error| error.within(flat.steps[*step].node.label()))
         };
         let maps = wiring.maps.iter().map(map).collect::<Result<_>>()?;
-        let seed = |&(step, seed): &(usize, u64)| {
+        let seed = |&(step, seed, increment): &(usize, u64, u64)| {
             // Every segment of a call must see the same draws.
             let drawn = lookup(&minibatch.draws, step).copied().unwrap_or_else(|| {
                 minibatch.draws.push((step, flat.steps[step].node.draws.fetch_add(1, Ordering::Relaxed)));
                 minibatch.draws[minibatch.draws.len() - 1].1
             });
-            seed.wrapping_add(drawn.wrapping_mul(0x9e37_79b9_7f4a_7c15))
+            seed.wrapping_add(drawn.wrapping_mul(increment))
         };
         let seeds = wiring.seeds.iter().map(seed).collect();
         Ok(Self { compiled, inputs, extents, maps, seeds, memo: Memo::default() })

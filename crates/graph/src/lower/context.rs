@@ -32,8 +32,15 @@ impl Lowering {
     /// The number, for [`Builder::random`], of a call's seed that follows from `seed` and changes with each call.
     pub fn seed(&self, seed: u64) -> usize {
         let (seeds, step) = (&mut self.wiring.borrow_mut().seeds, self.step.get());
-        let earlier = seeds.iter().rev().take_while(|(asker, _)| *asker == step).count() as u64;
-        seeds.push((step, seed ^ earlier.wrapping_mul(0xd6e8_feb8_6659_fd93)));
+        let earlier = seeds.iter().rev().take_while(|(asker, ..)| *asker == step).count() as u64;
+        seeds.push((step, seed ^ earlier.wrapping_mul(0xd6e8_feb8_6659_fd93), 0x9e37_79b9_7f4a_7c15));
+        seeds.len() - 1
+    }
+
+    /// The number of a call's seed that counts what an op has drawn before, if it draws `count` numbers each time.
+    pub(crate) fn draw_counter(&self, count: usize) -> usize {
+        let seeds = &mut self.wiring.borrow_mut().seeds;
+        seeds.push((self.step.get(), 0, count as u64));
         seeds.len() - 1
     }
 

@@ -10,8 +10,8 @@ pub(crate) struct Wiring {
     pub feeds: Vec<Feed>,
     /// One for each `RowMap::Given`, with the step that asked for it.
     pub maps: Vec<(usize, MapRecipe)>,
-    /// One for each of the call's seeds: a step, and the number from which its seeds follow.
-    pub seeds: Vec<(usize, u64)>,
+    /// One for each of the call's seeds: a step, the seed of its first call, and what each call adds to that.
+    pub seeds: Vec<(usize, u64, u64)>,
     pub tails: Vec<Tail>,
     /// Each a step, a space, and the most time steps that the step has room for.
     pub limits: Vec<(usize, Space, usize)>,

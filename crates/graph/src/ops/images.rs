@@ -4,7 +4,8 @@ use cinetik_core::{Result, Shape, ensure};
 
 use super::composite::rank_of;
 use super::shapes::regroup;
-use crate::primitives::{Convolution, Crop, Pool, PoolingType, RegionPool, Sliding, require};
+use super::{sequence, stop_gradient, swapaxes, to_sequence};
+use crate::primitives::{Convolution, ConvolvedLengths, Crop, Pool, PoolingType, RegionPool, Sliding, require};
 use crate::table::ops;
 use crate::{Function, Operand, Variable};
 
@@ -23,8 +24,8 @@ ops! {
     ) {
         let sliding = Sliding { dilation, ..Sliding::new(strides, auto_padding) };
         let op = Convolution { sharing, groups, max_temp_mem_size_in_samples, ..Convolution::new(sliding) };
-        require!(!sequential, "sequential convolution is not implemented");
-        convolve(op, [convolution_map, operand], reduction_rank, &name)
+        let apply = if sequential { convolve_steps } else { convolve };
+        apply(op, [convolution_map, operand], reduction_rank, &name)
     }
 
     /// The adjoint of `convolution`, which enlarges an image. `convolution_map` is (channels, output channels, ..).
@@ -109,4 +110,21 @@ fn convolve(op: Convolution, operands: [Variable; 2], reduction_rank: usize, nam
             [regroup(kernel, 1, channels, channels).into_variable()?, regroup(image, 1, 0, 0).into_variable()?];
         Function::primitive(op, operands, "")
     })
+}
+
+/// Convolves the padded sequences as images, and cuts each result to the length that its own sequence gives.
+fn convolve_steps(op: Convolution, [kernel, x]: [Variable; 2], reduction_rank: usize, name: &str) -> Result<Function> {
+    require!(reduction_rank <= 1, "a convolution's reduction rank is 0 or 1, not {reduction_rank}");
+    let [kernel, x] = match reduction_rank {
+        0 => [regroup(kernel, 1, 1, 1).into_variable()?, regroup(x, 1, 0, 0).into_variable()?],
+        _ => [kernel, x],
+    };
+    let image = swapaxes(sequence::unpack::with().no_mask_output(true).of(&x, 0.0)).into_variable()?;
+    let convolved = swapaxes(Function::primitive(op.clone(), [kernel.clone(), image], ""))?;
+    let lengths = stop_gradient(Function::primitive(ConvolvedLengths(op), [kernel, x], ""));
+    to_sequence::with()
+        .sequence_lengths(lengths)
+        .sequence_axis_name_prefix("ConvOverSequenceAxisPrefix")
+        .name(name)
+        .of(convolved)
 }

@@ -26,6 +26,8 @@ ops! {
         let fits = |x: &Variable, width: usize| x.shape().is_unknown() || matches!(x.shape()[..],
             [rows, columns] if [classes, Shape::INFERRED].contains(&rows) && (width != 1 || columns == 1));
         ensure!(fits(&weights, 0) && fits(&biases, 1), "nce_loss: {weights} and {biases} need a row for each of {classes} classes");
+        let frequency = random_sample_inclusion_frequency::with().seed(0).of(&noise, num_samples, allow_duplicates)?;
+        let frequency = frequency.eval(&[])?.data().clone();
         // Only a product with the inputs settles a width that is to be inferred.
         times_transpose(&inputs, &weights)?;
         Function::block_of("NCE", [weights, biases, inputs, labels], &name, |[weights, biases, inputs, labels]| {
@@ -37,7 +39,6 @@ ops! {
             let drawn = seed.iter().fold(random_sample::with(), |op, &seed| op.seed(seed));
             let drawn = drawn.of(&noise, num_samples, allow_duplicates)?;
             let of_drawn = |column: Variable| reshape(times(&drawn, reshape(column, [classes, 1])), num_samples);
-            let frequency = random_sample_inclusion_frequency::with().seed(0).of(&noise, num_samples, allow_duplicates);
             let importance = of_drawn((&noise / frequency).into_variable()?)?;
             let scores = times_transpose(inputs, times(&drawn, weights))? + of_drawn(biases.clone());
             let total = |x| reduced(Reducer::Sum, x, &Axis::AllStatic);

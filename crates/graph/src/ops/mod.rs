@@ -19,6 +19,7 @@ mod composite;
 mod ctc;
 mod dynamic_axes;
 mod images;
+mod lattices;
 mod logic;
 mod lookups;
 mod losses;
@@ -40,6 +41,7 @@ pub use arithmetic::*;
 pub use ctc::*;
 pub use dynamic_axes::*;
 pub use images::*;
+pub use lattices::*;
 pub use logic::*;
 pub use lookups::*;
 pub use losses::*;
@@ -61,6 +63,7 @@ pub(crate) const TABLES: &[&[crate::table::Op]] = &[
     ctc::TABLE,
     dynamic_axes::TABLE,
     images::TABLE,
+    lattices::TABLE,
     logic::TABLE,
     lookups::TABLE,
     losses::TABLE,

@@ -96,6 +96,10 @@ impl Family for Crop {
         false
     }
 
+    fn reads(&self, input: usize) -> bool {
+        input == 0
+    }
+
     fn lower(&self, b: &Lowering, inputs: &[Id], outputs: &[ir::Type]) -> Result<Vec<Id>> {
         let offset = self.offset().ok_or_else(|| failed!("the images come from no common one: give the offsets"))?;
         let shape = &outputs[0].shape;

@@ -4,6 +4,7 @@ mod alignment;
 mod batch_norm;
 mod code;
 mod convolution;
+mod convolved_lengths;
 mod criteria;
 mod crop;
 mod delays;
@@ -32,6 +33,7 @@ pub use alignment::{Alignment, Editing};
 pub use batch_norm::BatchNorm;
 pub use code::OpCode;
 pub use convolution::Convolution;
+pub use convolved_lengths::ConvolvedLengths;
 pub use criteria::Criterion;
 pub use crop::Crop;
 pub use delays::Delay;
@@ -61,6 +63,7 @@ families! {
     Alignment,
     BatchNorm,
     Convolution,
+    ConvolvedLengths,
     Criterion,
     Crop,
     Delay,

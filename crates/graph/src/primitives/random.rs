@@ -3,10 +3,11 @@
 use std::f64::consts::TAU;
 use std::ops::RangeInclusive;
 
-use cinetik_core::{DataType, Dictionary, Result, Shape, ensure, invalid};
+use cinetik_core::{DataType, Dictionary, Result, Shape, ensure, invalid, try_filled};
 use cinetik_ir::{self as ir, Id, Scalar};
 
 use super::geometry::require;
+use super::host::on_host;
 use super::storage::{data_type_from_number, data_type_number};
 use super::{Family, OpCode};
 use crate::Type;
@@ -132,8 +133,15 @@ impl Family for Random {
         }
     }
 
+    fn reads(&self, _: usize) -> bool {
+        matches!(self, Self::Dropout { .. })
+    }
+
     fn lower(&self, b: &Lowering, inputs: &[Id], outputs: &[ir::Type]) -> Result<Vec<Id>> {
-        let uniform = |seed| b.random(b.seed(seed), outputs[0].clone());
+        let uniform = |seed| match self {
+            Self::Draw { tensor: Some(_), .. } => next_of_stream(b, seed, &outputs[0]),
+            _ => b.random(b.seed(seed), outputs[0].clone()),
+        };
         Ok(vec![match *self {
             Self::Dropout { rate, .. } if rate == 0.0 || !b.is_training() => inputs[0],
             Self::Dropout { rate, seed } => {
@@ -155,4 +163,16 @@ impl Family for Random {
             },
         }])
     }
+}
+
+/// Uniform numbers that go on where the last call stopped, so that two draws equal one of twice the size, as in CNTK.
+fn next_of_stream(b: &Lowering, seed: u64, ty: &ir::Type) -> Id {
+    let (count, counter) = (ty.width(), b.draw_counter(ty.width()));
+    let [numbers] = on_host(b, "RandomDistribution", &[b.constant(0.0)], [ty.clone()], move |_, call| {
+        let mut numbers = try_filled(count, 0.0)?;
+        let draw = |index: usize| ir::random::uniform(seed, call.seeds[counter].wrapping_add(index as u64)).into();
+        numbers.iter_mut().enumerate().for_each(|(index, number)| *number = draw(index));
+        Ok([numbers])
+    });
+    numbers
 }

@@ -120,7 +120,7 @@ pub struct Slide {
 
 impl Slide {
     /// From the window's first tap to its last.
-    fn reach(&self) -> usize {
+    pub(super) fn reach(&self) -> usize {
         (self.size - 1) * self.dilation
     }
 

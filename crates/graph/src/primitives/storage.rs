@@ -109,6 +109,10 @@ impl Family for Storage {
         }
     }
 
+    fn reads(&self, _: usize) -> bool {
+        matches!(self, Self::Cast(_) | Self::Assign)
+    }
+
     fn lower(&self, b: &Lowering, inputs: &[Id], outputs: &[ir::Type]) -> Result<Vec<Id>> {
         let (x, ty) = (inputs[0], &outputs[0]);
         Ok(vec![match *self {
