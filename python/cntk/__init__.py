@@ -7,7 +7,9 @@ from . import (
     core,
     debugging,
     device,
+    initializer,
     io,
+    layers,
     logging,
     losses,
     metrics,
@@ -21,6 +23,7 @@ from .cntk_py import get_max_num_cpu_threads, set_max_num_cpu_threads
 from .core import *
 from .default_options import *
 from .device import *
+from .initializer import *
 from .io import INFINITELY_REPEAT, MinibatchData
 from .losses import *
 from .metrics import *

@@ -1,6 +1,8 @@
 """The variables of a graph: inputs, outputs, placeholders, parameters and constants."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NoReturn
 
 import numpy as np
@@ -13,6 +15,18 @@ from .device import DeviceDescriptor
 from .tensor import ArrayMixin, TensorOpsMixin
 
 __all__ = ["Constant", "Parameter", "Record", "Variable", "VariableMixin"]
+
+_closed_to_parameters: ContextVar[str] = ContextVar("closed_to_parameters", default="")
+
+
+@contextmanager
+def without_new_parameters(place: str) -> Iterator[None]:
+    """Makes it an error to create a parameter, as CNTK does in code that reads as if it ran at every step."""
+    outer = _closed_to_parameters.set(place)
+    try:
+        yield
+    finally:
+        _closed_to_parameters.reset(outer)
 
 
 class Record(dict[str, Any]):
@@ -128,6 +142,8 @@ class Parameter(_Holder):
         device: DeviceDescriptor | None = None,
         name: str = "",
     ) -> "Parameter":
+        if place := _closed_to_parameters.get():
+            raise TypeError(f"a parameter cannot be made inside {place}: make it before, and use it there")
         dtype = get_default_override(None, dtype=dtype)
         init = 0 if init is None else init
         return VariableMixin.__new__(cls, _cinetik.make_holder(True, name, shape, _own_type(init, dtype), init))

@@ -64,6 +64,19 @@ pub enum Distribution {
     HeNormal,
 }
 
+impl Distribution {
+    pub const ALL: [Self; 8] = [
+        Self::Uniform,
+        Self::Normal,
+        Self::TruncatedNormal,
+        Self::Xavier,
+        Self::GlorotUniform,
+        Self::GlorotNormal,
+        Self::HeUniform,
+        Self::HeNormal,
+    ];
+}
+
 impl Initializer {
     /// Uniform between `-bound` and `bound`.
     pub fn uniform(bound: f64) -> Self {

@@ -3,6 +3,7 @@
 pub mod execute;
 mod graph;
 mod initializer;
+pub mod layers;
 mod lower;
 pub mod ops;
 pub mod primitives;

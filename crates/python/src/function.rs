@@ -160,6 +160,11 @@ impl PyFunction {
         convert::dictionary_to_py(this.py(), &user.serialize()?)
     }
 
+    /// The same graph, which Rust applies without replacing the variables of `outer`.
+    fn _capturing<'py>(slf: &Bound<'py, Self>, outer: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
+        function_to_py(slf.py(), convert::function(slf)?.capturing(convert::variables(outer)?))
+    }
+
     fn _clone<'py>(this: &Bound<'py, Self>, method: &str, substitutions: &Object<'py>) -> Result<Object<'py>> {
         let method = match method {
             "share" => CloneMethod::Share,

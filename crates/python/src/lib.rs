@@ -13,6 +13,7 @@ mod device;
 mod error;
 mod files;
 mod function;
+mod initializer;
 mod io;
 mod passes;
 mod settings;
@@ -33,6 +34,7 @@ fn _cinetik(module: &Bound<'_, PyModule>) -> PyResult<()> {
     function::register(module)?;
     io::register(module)?;
     passes::register(module)?;
+    initializer::register(module)?;
     settings::register(module)?;
     table::register(module)?;
     user::register(module)?;

@@ -11,6 +11,7 @@ use crate::axis::PyAxis;
 use crate::classes::function_to_py;
 use crate::convert;
 use crate::error::{Result, within, wrong_type};
+use crate::initializer::PyInitializer;
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -142,6 +143,11 @@ fn argument(object: &Object<'_>, kind: Kind, data_type: Option<DataType>) -> Res
         Kind::Axis => Argument::Axis(convert::axis(object)?),
         Kind::DataType => Argument::DataType(convert::data_type(object)?),
         Kind::Array => Argument::Array(convert::array(object, None)?),
+        Kind::Function => Argument::Function(convert::function(object)?),
+        Kind::Initializer => Argument::Initializer(crate::initializer::from_py(object)?),
+        Kind::List(Kind::Function) => {
+            Argument::List(convert::one_or_many(object, |f| argument(f, Kind::Function, None))?)
+        }
         Kind::List(Kind::Operand) => {
             Argument::List(convert::operands(object, data_type)?.into_iter().map(Argument::Variable).collect())
         }
@@ -166,6 +172,8 @@ fn argument_to_py(py: Python<'_>, argument: Argument) -> Result<Object<'_>> {
         // The only operands that can be defaults are numbers.
         Argument::Variable(constant) => constant.value()?.item()?.into_bound_py_any(py)?,
         Argument::Array(array) => convert::array_to_py(py, &array)?,
+        Argument::Function(function) => function_to_py(py, function)?,
+        Argument::Initializer(initializer) => PyInitializer(initializer).into_bound_py_any(py)?,
         Argument::List(items) => {
             let items = items.into_iter().map(|item| argument_to_py(py, item)).collect::<Result<Vec<_>>>()?;
             PyTuple::new(py, items)?.into_any()
@@ -184,15 +192,17 @@ fn annotation(kind: Kind) -> String {
         Kind::Axis => "int | Axis".into(),
         Kind::DataType => "DTypeLike".into(),
         Kind::Array => "ArrayLike".into(),
+        Kind::Function => "Function".into(),
+        Kind::Initializer => "Initializer | ArrayLike".into(),
         Kind::List(kind) => format!("{0} | Sequence[{0}]", annotation(*kind)),
         Kind::Optional(kind) => format!("{} | None", annotation(*kind)),
     }
 }
 
-/// The entries of the op table in `namespace`.
+/// The entries of the op table, or of the layers' table, in `namespace`.
 #[pyfunction]
 fn ops_in(namespace: &str) -> Vec<PyOp> {
-    table::all().filter(|op| op.namespace == namespace).map(PyOp).collect()
+    table::all().chain(cinetik_graph::layers::all()).filter(|op| op.namespace == namespace).map(PyOp).collect()
 }
 
 #[pyfunction]

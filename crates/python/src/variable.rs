@@ -1,13 +1,14 @@
 //! The base of `cntk.Variable`, `Parameter` and `Constant`.
 
 use cinetik_core::{DataType, Shape, failed, invalid};
-use cinetik_graph::{Contents, DynamicAxes, Initializer, Type, Variable, VariableKind};
+use cinetik_graph::{Contents, DynamicAxes, Type, Variable, VariableKind};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use crate::classes::{function_to_py, variable_to_py};
 use crate::convert;
 use crate::error::Result;
+use crate::initializer::PyInitializer;
 
 /// What every kind of variable has.
 #[pyclass(name = "VariableMixin", module = "cntk.variables", frozen, subclass)]
@@ -169,17 +170,6 @@ fn make_holder(
     Ok(PyVariable(Variable::leaf(kind, None, name, ty, contents)?))
 }
 
-/// A recipe for the first value of a parameter, as the functions of `cntk.initializer` give it.
-#[pyclass(name = "Initializer", module = "cntk.initializer", frozen)]
-pub struct PyInitializer(pub Initializer);
-
-#[pymethods]
-impl PyInitializer {
-    fn __repr__(&self) -> String {
-        format!("{:?}", self.0)
-    }
-}
-
 /// What an `init` argument stands for.
 pub fn contents(init: &Bound<'_, PyAny>, data_type: DataType) -> Result<Contents> {
     if let Ok(initializer) = init.cast::<PyInitializer>() {
@@ -196,7 +186,6 @@ pub fn contents(init: &Bound<'_, PyAny>, data_type: DataType) -> Result<Contents
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<PyVariable>()?;
-    module.add_class::<PyInitializer>()?;
     module.add_function(wrap_pyfunction!(make_argument, module)?)?;
     module.add_function(wrap_pyfunction!(make_holder, module)?)
 }

@@ -41,12 +41,13 @@ impl Function {
         Ok(owner.map_or(copy, |owner| as_composite(&owner, "")))
     }
 
-    /// A copy that shares the parameters and reads `arguments` in place of [`Function::arguments`].
+    /// A copy that shares the parameters and reads `arguments` in place of its [`Function::signature`].
     pub fn apply(&self, arguments: impl Operands) -> Result<Self> {
-        let (formal, actual) = (self.arguments(), arguments.into_variables()?);
+        let (formal, actual) = (self.signature(), arguments.into_variables()?);
         let (label, wanted, given) = (self.root.label(), formal.len(), actual.len());
         ensure!(wanted == given, "{label} takes {wanted} arguments ({}), but {given} were given", listed(&formal));
-        self.clone_graph(CloneMethod::Share, &formal.into_iter().zip(actual).collect::<Vec<_>>())
+        let kept = self.surroundings().into_iter().map(|variable| (variable.clone(), variable));
+        self.clone_graph(CloneMethod::Share, &kept.chain(formal.into_iter().zip(actual)).collect::<Vec<_>>())
     }
 }
 

@@ -28,6 +28,7 @@ struct Composite {
     uid: Arc<str>,
     name: RwLock<String>,
     passes: Passes,
+    captured: Vec<Variable>,
 }
 
 /// Refers to a primitive, block or user function without keeping it alive.
@@ -105,10 +106,25 @@ impl Function {
 
     /// A new composite with the same root. A `uid` is given only to rebuild a stored model.
     pub fn restore_composite(&self, name: &str, uid: Option<&str>) -> Self {
+        self.composite(name, uid, Vec::new())
+    }
+
+    /// The same graph, with the arguments among `outer` left out of its [`signature`](Self::signature).
+    pub fn capturing(&self, outer: Vec<Variable>) -> Self {
+        if outer == self.captured() { self.clone() } else { self.composite(&self.name(), None, outer) }
+    }
+
+    /// The variables that belong to the graph around this function.
+    pub fn captured(&self) -> &[Variable] {
+        self.composite.as_ref().map_or(&[], |composite| &composite.captured)
+    }
+
+    fn composite(&self, name: &str, uid: Option<&str>, captured: Vec<Variable>) -> Self {
         let composite = Composite {
             uid: uid::make("CompositeFunction", uid),
             name: RwLock::new(name.into()),
             passes: Passes::default(),
+            captured,
         };
         Self { root: self.root.clone(), composite: Some(Arc::new(composite)) }
     }

@@ -1,6 +1,7 @@
 //! The symbolic graph: variables, the functions that connect them, and the inference of their types.
 
 mod block;
+mod capture;
 mod clone;
 pub(crate) mod edits;
 mod function;

@@ -3,7 +3,7 @@
 use cinetik_core::{Array, Axis, DataType, Error, Result, Shape, invalid};
 
 use super::Operand;
-use crate::Variable;
+use crate::{Function, Initializer, Variable};
 
 /// An argument of an op.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,6 +17,8 @@ pub enum Argument {
     DataType(DataType),
     Variable(Variable),
     Array(Array),
+    Function(Function),
+    Initializer(Initializer),
     List(Vec<Argument>),
 }
 
@@ -35,6 +37,10 @@ pub enum Kind {
     Axis,
     DataType,
     Array,
+    /// A function to apply, such as a layer's activation.
+    Function,
+    /// An initializer, a number or an array.
+    Initializer,
     /// A list, or one item of it.
     List(&'static Kind),
     Optional(&'static Kind),
@@ -78,6 +84,13 @@ param!(f64, Number, "a number", Argument::Number, { Argument::Number(x) => x, Ar
 param!(String, Text, "a string", Argument::Text, { Argument::Text(text) => text });
 param!(DataType, DataType, "an element type", Argument::DataType, { Argument::DataType(data_type) => data_type });
 param!(Array, Array, "an array", Argument::Array, { Argument::Array(array) => array });
+param!(Function, Function, "a function", Argument::Function, { Argument::Function(function) => function });
+param!(Initializer, Initializer, "an initializer, an array or a number", Argument::Initializer, {
+    Argument::Initializer(initializer) => initializer,
+    Argument::Array(array) => array.into(),
+    Argument::Number(x) => x.into(),
+    Argument::Int(n) => (n as f64).into(),
+});
 param!(Axis, Axis, "an axis", |axis| match axis {
     Axis::Static(index) => Argument::Int(index as i64),
     other => Argument::Axis(other),

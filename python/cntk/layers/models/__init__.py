@@ -1,0 +1,4 @@
+"""Larger parts of models."""
+
+from . import attention
+from .attention import AttentionModel
