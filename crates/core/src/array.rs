@@ -138,6 +138,16 @@ impl Array {
         .ok_or_else(|| failed!("an array of {held} holds numbers of another type"))
     }
 
+    /// Whether a clone holds the same numbers.
+    pub fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.storage) > 1
+    }
+
+    /// The memory of a dense array of the host's that no clone shares, for use elsewhere.
+    pub fn into_numbers(self) -> Option<Numbers> {
+        if let Storage::Dense(numbers) = Arc::into_inner(self.storage)? { Some(numbers) } else { None }
+    }
+
     /// Every element as `T` in row-major order.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         self.values().map(Cow::into_owned)

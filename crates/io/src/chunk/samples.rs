@@ -11,6 +11,8 @@ pub struct Samples {
     values: Numbers,
     /// The row offsets and indices of a sparse stream.
     sparse: Option<(Vec<usize>, Vec<u32>)>,
+    /// The latest sample, if it came as bytes. A decoded image waits for its minibatch in a quarter of the memory.
+    held: Vec<u8>,
 }
 
 macro_rules! with_numbers {
@@ -23,16 +25,18 @@ macro_rules! with_numbers {
 }
 
 impl Samples {
-    /// No samples yet, and room for `expected` of them.
-    pub(crate) fn new(stream: &StreamInformation, expected: usize) -> Result<Self> {
+    /// No samples yet, and room for `expected` of them: that of `spare`, if there is one.
+    pub(crate) fn new(stream: &StreamInformation, expected: usize, spare: Option<Numbers>) -> Result<Self> {
         let width = if stream.shape.is_concrete() { stream.width()? } else { 0 };
-        let mut values: Numbers = with_element!(stream.data_type, T => Vec::<T>::new().into());
+        let mut values = spare.unwrap_or_else(|| with_element!(stream.data_type, T => Vec::<T>::new().into()));
         let room = expected.saturating_mul(if stream.is_sparse { 1 } else { width });
         let bytes = room as u128 * stream.data_type.computed_as().size() as u128;
-        with_numbers!(&mut values, values => values.try_reserve_exact(room))
-            .map_err(|_| Error::OutOfMemory { device: Device::Cpu, bytes })?;
+        with_numbers!(&mut values, values => {
+            values.clear();
+            values.try_reserve_exact(room).map_err(|_| Error::OutOfMemory { device: Device::Cpu, bytes })?;
+        });
         let sparse = stream.is_sparse.then(|| (vec![0], Vec::new()));
-        Ok(Self { shape: stream.shape.clone(), width, count: 0, values, sparse })
+        Ok(Self { shape: stream.shape.clone(), width, count: 0, values, sparse, held: Vec::new() })
     }
 
     pub fn is_sparse(&self) -> bool {
@@ -43,12 +47,27 @@ impl Samples {
     pub fn push_dense<T: Copy + Into<f64>>(&mut self, sample: &[T]) -> Result<()> {
         ensure!(!self.is_sparse(), "a dense sample came for a sparse stream");
         ensure!(sample.len() <= self.width, "a sample of {} values came for shape {}", sample.len(), self.shape);
+        self.release();
         self.count += 1;
         with_numbers!(&mut self.values, values => {
             extend(values, sample);
             values.resize(self.count * self.width, 0.0);
         });
         Ok(())
+    }
+
+    pub(crate) fn push_bytes(&mut self, sample: Vec<u8>) -> Result<()> {
+        if self.is_sparse() || sample.len() != self.width {
+            return self.push_dense(&sample);
+        }
+        self.release();
+        (self.held, self.count) = (sample, self.count + 1);
+        Ok(())
+    }
+
+    fn release(&mut self) {
+        with_numbers!(&mut self.values, values => extend(values, &self.held));
+        self.held.clear();
     }
 
     /// Appends a sample that has `values` at `indices` and zeros elsewhere.
@@ -81,12 +100,17 @@ impl Samples {
             indices.extend_from_slice(more_indices);
         }
         self.count += other.count;
-        with_numbers!(&mut self.values, values => values.extend_from_slice(&other.values.to()));
+        self.release();
+        with_numbers!(&mut self.values, values => {
+            values.extend_from_slice(&other.values.to());
+            extend(values, &other.held);
+        });
         Ok(())
     }
 
     /// An array with one item for each sample.
-    pub(crate) fn into_array(self) -> Result<Array> {
+    pub(crate) fn into_array(mut self) -> Result<Array> {
+        self.release();
         let shape = Shape::from(self.count).append(&self.shape);
         match self.sparse {
             Some((offsets, indices)) => Array::sparse(shape, Csr::new(self.width, offsets, indices, self.values)?),

@@ -2,6 +2,7 @@
 
 mod numbers;
 mod parser;
+mod small;
 
 use std::collections::BTreeMap;
 use std::ops::Range;

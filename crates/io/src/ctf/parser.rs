@@ -2,7 +2,8 @@
 
 use cinetik_core::{DataType, Result, ensure};
 
-use super::numbers::{self, ByteParser, is_blank};
+use super::numbers::{self, is_blank};
+use super::small::SmallNumbers;
 use crate::chunk::{Column, Values};
 use crate::fault::quoted;
 use crate::file::without_mark;
@@ -96,14 +97,14 @@ pub(super) struct Parser<'a> {
     open: Option<Open>,
     /// For each field, the start of the last line that had it.
     seen_on: Vec<Option<usize>>,
-    bytes: ByteParser,
+    small: SmallNumbers,
 }
 
 impl<'a> Parser<'a> {
     pub fn new(fields: &'a [Field], has_ids: bool, fault_limit: usize) -> Self {
         let block = Block { table: Table::empty(fields.len()), faults: Vec::new(), short_row: None };
         let seen_on = vec![None; fields.len()];
-        Self { fields, has_ids, fault_limit, block, open: None, seen_on, bytes: ByteParser::default() }
+        Self { fields, has_ids, fault_limit, block, open: None, seen_on, small: SmallNumbers::new() }
     }
 
     pub fn parse(mut self, text: &[u8]) -> Block {
@@ -163,8 +164,9 @@ impl<'a> Parser<'a> {
     fn sample(&mut self, stream: usize, text: &[u8]) -> Result<usize, String> {
         let (field, rows) = (&self.fields[stream], &mut self.block.table.columns[stream].rows);
         if let (false, Values::Bytes(bytes)) = (field.is_sparse, &mut rows.values)
-            && self.bytes.parse(text, bytes)
+            && let Some(numbers) = self.small.parse(text)
         {
+            bytes.extend_from_slice(numbers);
             return Ok(rows.end_row());
         }
         rows.values.widen(field.data_type);

@@ -1,6 +1,9 @@
 //! An image on its way through the transforms.
 
+use std::io::Cursor;
+
 use cinetik_core::{Result, Shape};
+use image::{DynamicImage, ImageDecoder, ImageReader, ImageResult, Limits};
 
 use crate::Samples;
 
@@ -33,7 +36,8 @@ pub(super) trait Pixel: Copy + Default + Into<f32> + Into<f64> {
 
 impl Pixel for u8 {
     fn nearest(value: f32) -> Self {
-        (value + 0.5) as u8
+        // Adding 2^23 leaves the rounded value in the lowest bits, and unlike a cast it vectorises.
+        (value.clamp(0.0, 255.0) + 8_388_608.0).to_bits() as u8
     }
 }
 
@@ -86,7 +90,7 @@ fn remap<T: Pixel, U: Pixel>(pixels: &[T], frame: Frame, channels: usize) -> Vec
 
 impl Picture {
     pub fn decode(bytes: &[u8], is_grayscale: bool) -> Result<Self, String> {
-        let image = image::load_from_memory(bytes).map_err(|error| error.to_string())?;
+        let image = upright_image(bytes).map_err(|error| error.to_string())?;
         let (width, height) = (image.width() as usize, image.height() as usize);
         if width == 0 || height == 0 {
             return Err("it has no pixels".into());
@@ -112,8 +116,8 @@ impl Picture {
     pub fn map_floats(self, change: impl FnOnce(&mut [f32])) -> Self {
         let Frame { width, height, channels, .. } = self.frame;
         let mut floats = match &self.pixels {
-            Pixels::Bytes(bytes) => upright(bytes, self.frame),
-            Pixels::Floats(floats) => upright(floats, self.frame),
+            Pixels::Bytes(bytes) => floats_of(bytes, self.frame),
+            Pixels::Floats(floats) => floats_of(floats, self.frame),
         };
         change(&mut floats);
         Self { pixels: Pixels::Floats(floats), frame: Frame::new(width, height, channels) }
@@ -123,13 +127,22 @@ impl Picture {
     pub fn write(&self, out: &mut Samples) -> Result<()> {
         out.settle_shape(&Shape::from([self.frame.channels, self.frame.height, self.frame.width]))?;
         match &self.pixels {
-            Pixels::Bytes(bytes) => out.push_dense(&planes(bytes, self.frame)),
+            Pixels::Bytes(bytes) => out.push_bytes(planes(bytes, self.frame)),
             Pixels::Floats(floats) => out.push_dense(&planes(floats, self.frame)),
         }
     }
 }
 
-fn upright<T: Pixel>(pixels: &[T], frame: Frame) -> Vec<f32> {
+/// Turned as its Exif data says.
+fn upright_image(bytes: &[u8]) -> ImageResult<DynamicImage> {
+    let mut decoder = ImageReader::new(Cursor::new(bytes)).with_guessed_format()?.into_decoder()?;
+    Limits::default().reserve(decoder.total_bytes())?;
+    let (orientation, mut image) = (decoder.orientation()?, DynamicImage::from_decoder(decoder)?);
+    image.apply_orientation(orientation);
+    Ok(image)
+}
+
+fn floats_of<T: Pixel>(pixels: &[T], frame: Frame) -> Vec<f32> {
     if frame.is_mirrored {
         return remap(pixels, frame, frame.channels);
     }

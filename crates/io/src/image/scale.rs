@@ -86,7 +86,9 @@ impl Scale {
         columns.iter_mut().flatten().for_each(|tap| tap.sources = tap.sources.map(|x| frame.column(x)));
         let filler = if let Fit::Pad(Some(value)) = self.fit { T::nearest(value) } else { T::default() };
         let mut out = vec![filler; self.width * self.height * self.channels];
-        let mut blended = vec![0.0; frame.width * self.channels];
+        // One spare value lets a pixel of three channels be loaded and stored as a vector of four.
+        let mut blended = vec![0.0; frame.width * self.channels + 1];
+        let mut line_values = vec![0.0; self.width * self.channels + 1];
         for (line, tap) in
             out.chunks_exact_mut(self.width * self.channels).zip(self.taps::<K>(frame.height, down, self.height))
         {
@@ -99,9 +101,10 @@ impl Scale {
                     .for_each(|(sum, &x)| *sum += weight * Into::<f32>::into(x));
             }
             match self.channels {
-                1 => blend_across::<T, K, 1>(&blended, &columns, line),
-                _ => blend_across::<T, K, 3>(&blended, &columns, line),
+                1 => blend_across::<K, 1, 1>(&blended, &columns, filler.into(), &mut line_values),
+                _ => blend_across::<K, 3, 4>(&blended, &columns, filler.into(), &mut line_values),
             }
+            line.iter_mut().zip(&line_values).for_each(|(pixel, &value)| *pixel = T::nearest(value));
         }
         out
     }
@@ -131,15 +134,22 @@ struct Tap<const K: usize> {
     weights: [f32; K],
 }
 
-fn blend_across<T: Pixel, const K: usize, const C: usize>(row: &[f32], taps: &[Option<Tap<K>>], out: &mut [T]) {
-    let row = row.as_chunks::<C>().0;
-    for (pixel, tap) in out.as_chunks_mut::<C>().0.iter_mut().zip(taps) {
-        let Some(Tap { sources, weights }) = tap else { continue };
-        let mut sums = [0.0; C];
-        for (&x, weight) in sources.iter().zip(weights) {
-            sums.iter_mut().zip(row[x]).for_each(|(sum, value)| *sum += weight * value);
+/// Pixels have `C` channels and are worked on as `V` values. Each overwrites what the one before wrote too many.
+fn blend_across<const K: usize, const C: usize, const V: usize>(
+    row: &[f32],
+    taps: &[Option<Tap<K>>],
+    filler: f32,
+    out: &mut [f32],
+) {
+    for (x, tap) in taps.iter().enumerate() {
+        let mut sums = [if tap.is_some() { 0.0 } else { filler }; V];
+        if let Some(Tap { sources, weights }) = tap {
+            for i in 0..K {
+                let pixel = &row[sources[i] * C..sources[i] * C + V];
+                (0..V).for_each(|channel| sums[channel] += weights[i] * pixel[channel]);
+            }
         }
-        *pixel = sums.map(T::nearest);
+        out[x * C..x * C + V].copy_from_slice(&sums);
     }
 }
 

@@ -71,13 +71,15 @@ impl Cursor {
         let is_shuffled = timeline.options.shuffle != Shuffle::Off;
         // As in CNTK, workers take turns with sequences, but with whole chunks once those are shuffled.
         let is_left_out = is_shuffled && worker.rank() >= timeline.chunk_count();
-        while (room > 0 || plan.pieces.is_empty() && !is_left_out)
+        let wants_more = |plan: &Plan, own_room| !is_left_out && (own_room > 0 || plan.pieces.is_empty());
+        // Passing over others' sequences while they fit leaves all workers in one place, if sequences are equally long.
+        while (room > 0 || wants_more(&plan, own_room))
             && let Some(entry) = self.peek(timeline)?
         {
-            let is_own =
-                worker.owns(if is_shuffled { self.first_chunk + entry.chunk as usize } else { self.sequences });
-            let size = entry.samples as usize;
-            if !plan.pieces.is_empty() && (size > room || is_own && size > own_room) {
+            let turn = if is_shuffled { self.first_chunk + entry.chunk as usize } else { self.sequences };
+            let (is_own, size) = (worker.owns(turn), entry.samples as usize);
+            let fits = if is_own { size <= own_room } else { size <= room || own_room > 0 };
+            if !fits && !plan.pieces.is_empty() {
                 break;
             }
             if is_own {
@@ -120,6 +122,10 @@ impl Cursor {
             let Range { start, end } = rest.steps.clone().unwrap_or_default();
             let cut = end.min(start.saturating_add(steps));
             if worker.owns(i) {
+                // State carries over by place in the minibatch, so empty sequences stand in for lanes that ran dry.
+                if start > 0 {
+                    plan.pieces.resize(i / worker.count(), Piece { steps: Some(0..0), begins: true, ..rest.clone() });
+                }
                 plan.pieces.push(Piece { steps: Some(start..cut), begins: start == 0, ..rest.clone() });
             }
             rest.steps = Some(cut..end);

@@ -1,10 +1,12 @@
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, sync_channel};
 
 use cinetik_core::{Dictionary, Result, ensure, failed};
 
 use super::builder::Options;
 use super::cursor::{Cursor, Plan};
+use super::pack::Spares;
 use super::timeline::Timeline;
 use crate::fault::warn;
 use crate::pool::POOL;
@@ -20,6 +22,7 @@ pub struct MinibatchSource {
     /// The minibatches that follow if `request` is repeated.
     ahead: VecDeque<Decoding>,
     request: Option<(usize, Worker)>,
+    spares: Arc<Spares>,
 }
 
 struct Decoding {
@@ -34,7 +37,7 @@ impl MinibatchSource {
 
     pub(super) fn new(deserializer: Box<dyn Deserializer>, options: Options) -> Self {
         let timeline = Timeline::new(deserializer, options);
-        Self { timeline, cursor: Cursor::default(), ahead: VecDeque::new(), request: None }
+        Self { timeline, cursor: Cursor::default(), ahead: VecDeque::new(), request: None, spares: Arc::default() }
     }
 
     /// Minibatches of `samples` until the data ends. An error is the last item.
@@ -92,8 +95,8 @@ impl MinibatchSource {
 
     fn start_decoding(&self, plan: Plan, cursor_after: Cursor) -> Decoding {
         let (streams, tolerance) = (self.streams().to_vec(), self.timeline.options.tolerance.clone());
-        let (sender, result) = sync_channel(1);
-        POOL.spawn_fifo(move || _ = sender.send(plan.decode(&streams, &tolerance)));
+        let (spares, (sender, result)) = (self.spares.clone(), sync_channel(1));
+        POOL.spawn_fifo(move || _ = sender.send(plan.decode(&streams, &tolerance, &spares)));
         Decoding { result, cursor_after }
     }
 }

@@ -1,7 +1,11 @@
 //! The readers, through their public interface.
 
+mod cbf;
 mod ctf;
+mod images;
+mod memory;
 mod source;
+mod speech;
 
 use std::path::PathBuf;
 

@@ -81,6 +81,12 @@ fn truncation_keeps_each_sequence_in_its_lane() {
 }
 
 #[test]
+fn a_lane_that_ran_dry_keeps_its_place() {
+    let mut source = in_order(Folder::new().counting(&[1, 3, 1])).truncate(2).max_sweeps(1).build().unwrap();
+    assert_eq!(sequences(&source.minibatches(6).last().unwrap().unwrap(), "a"), [vec![], vec![12.0]]);
+}
+
+#[test]
 fn deserializers_join_by_key_or_by_place() {
     let folder = Folder::new();
     let joined = |text| {
