@@ -146,6 +146,7 @@ class Parameter(_Holder):
             raise TypeError(f"a parameter cannot be made inside {place}: make it before, and use it there")
         dtype = get_default_override(None, dtype=dtype)
         init = 0 if init is None else init
+        shape = None if isinstance(init, np.ndarray) and init.ndim else shape
         return VariableMixin.__new__(cls, _cinetik.make_holder(True, name, shape, _own_type(init, dtype), init))
 
 

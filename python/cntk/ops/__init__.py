@@ -6,6 +6,7 @@ from .._table import static as _static
 from .._table.static import *
 from . import functions, sequence
 from ._associative import associative_multi_arg
+from ._batch_norm import warning_of_no_count as _warning_of_no_count
 from ._leaves import *
 from .functions import BlockFunction, CloneMethod, Function, ModelFormat, combine, load_model
 
@@ -23,3 +24,4 @@ globals().update(
     for name, op in vars(_static).items()
     if name in {"element_max", "element_min", "element_times", "log_add_exp", "plus"}
 )
+globals().update(batch_normalization=_warning_of_no_count(_static.batch_normalization))

@@ -133,7 +133,11 @@ fn of_primitive(op: &Primitive, inputs: &[Variable], trust: Trust) -> Result<Vec
 
 /// The element type of an op's result. Constants give way to other operands, which must agree unless `mixed`.
 fn common_data_type(types: &[Type], origins: &[(VariableKind, String)], mixed: bool) -> Result<Option<DataType>> {
-    let operands = || types.iter().zip(origins).map(|(ty, (kind, _))| (ty.data_type, *kind));
+    // So does what follows from constants alone, such as the reciprocal in `x / 2`.
+    let is_fixed = |ty: &Type| ty.axes == DynamicAxes::None && !ty.needs_gradient && ty.data_type.is_some();
+    let role =
+        |ty: &Type, kind| if kind == VariableKind::Output && is_fixed(ty) { VariableKind::Constant } else { kind };
+    let operands = || types.iter().zip(origins).map(|(ty, (kind, _))| (ty.data_type, role(ty, *kind)));
     let mut binding = operands().filter(|(_, kind)| *kind != VariableKind::Constant).filter_map(|(known, _)| known);
     if let Some(first) = binding.next() {
         return match binding.find(|&other| other != first && !mixed) {

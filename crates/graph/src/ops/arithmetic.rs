@@ -2,6 +2,7 @@
 
 use cinetik_core::{Result, ensure};
 
+use crate::graph::infer::refine;
 use crate::primitives::Elementwise;
 use crate::table::ops;
 use crate::{Block, Function, Operand, Variable};
@@ -24,6 +25,8 @@ ops! {
 
     /// The quotient of two tensors, element by element and with broadcasting. Division by 0 gives 0.
     pub fn element_divide(left: Variable, right: Variable; name: String) {
+        // A number takes its element type here, as the reciprocal does not see `left`.
+        refine(&right, &right.ty().with_data_type(left.data_type()))?;
         Function::block_of("ElementDivide", [left, right], &name, |[left, right]| left * reciprocal(right))
     }
 

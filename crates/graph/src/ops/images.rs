@@ -100,7 +100,8 @@ fn convolve(op: Convolution, operands: [Variable; 2], reduction_rank: usize, nam
         return Function::primitive(op, operands, name);
     }
     ensure!(op.groups == 1, "a convolution without an axis of channels cannot have groups");
-    Function::block_of("Convolution", operands, name, |[kernel, image]| {
+    let op_name = if op.transpose { "ConvolutionTranspose" } else { "Convolution" };
+    Function::block_of(op_name, operands, name, |[kernel, image]| {
         let ranks = rank_of(kernel).zip(rank_of(image));
         let fits = ranks.is_none_or(|(kernel, image)| (image..=image + 1).contains(&kernel));
         require!(fits, "{kernel} needs an axis for each of {image}, and may have one for the filters");
