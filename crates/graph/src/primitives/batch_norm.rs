@@ -23,7 +23,7 @@ pub struct BatchNorm {
     pub epsilon: f64,
     /// Only kept for CNTK's files.
     pub use_cudnn_engine: bool,
-    /// Whether learners leave the scale and bias out of L1 and L2 regularisation.
+    /// Only kept for CNTK's files too, as its learners ignore it.
     pub disable_regularization: bool,
 }
 
