@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from cntk.layers.typing import Sequence, Tensor
 
 import cntk as C
+from cntk.layers.typing import Sequence, Tensor
 
 
 def test_a_traced_function_keeps_the_order_of_its_parameters():

@@ -15,6 +15,7 @@ pub mod dictionary;
 mod inline;
 mod model;
 mod names;
+pub mod onnx;
 mod order;
 pub mod plot;
 pub mod raw;

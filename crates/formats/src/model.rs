@@ -7,7 +7,7 @@ use cinetik_core::{Dictionary, Error, Result, failed, invalid};
 use cinetik_graph::{Function, Variable};
 
 use crate::source::{Source, parse_bytes, parse_file};
-use crate::{dictionary, v1, v2, weights};
+use crate::{dictionary, onnx, v1, v2, weights};
 
 /// The formats that a model can be saved in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,13 +15,19 @@ pub enum Format {
     Cntk,
     /// For feed-forward networks only.
     CntkV1,
+    Onnx(onnx::Weights),
     /// The weights without the graph.
     Safetensors,
 }
 
 impl Format {
-    pub const NAMES: [(&str, Self); 3] =
-        [("cntk", Self::Cntk), ("cntk-v1", Self::CntkV1), ("safetensors", Self::Safetensors)];
+    pub const NAMES: [(&str, Self); 5] = [
+        ("cntk", Self::Cntk),
+        ("cntk-v1", Self::CntkV1),
+        ("onnx", Self::Onnx(onnx::Weights::Inside)),
+        ("onnx-external", Self::Onnx(onnx::Weights::External)),
+        ("safetensors", Self::Safetensors),
+    ];
 
     /// The format whose name is the extension of `path`, or else the native one.
     pub fn of(path: &Path) -> Self {
@@ -33,6 +39,7 @@ impl Format {
         match self {
             Self::Cntk => save(model, path),
             Self::CntkV1 => v1::save(model, path),
+            Self::Onnx(weights) => onnx::save(model, path, weights),
             Self::Safetensors => weights::save(model, path),
         }
     }
@@ -55,11 +62,13 @@ pub type UserFactory<'a> = &'a (dyn Fn(&Dictionary, Vec<Variable>, &str) -> Resu
 pub struct Loader<'a> {
     /// A file never names code to run: only this makes user functions.
     pub user_functions: UserFactory<'a>,
+    /// Sizes for named dimensions of an ONNX model's inputs, which are otherwise free.
+    pub dimensions: Vec<(String, usize)>,
 }
 
 impl Default for Loader<'_> {
     fn default() -> Self {
-        Self { user_functions: &no_user_functions }
+        Self { user_functions: &no_user_functions, dimensions: Vec::new() }
     }
 }
 
@@ -70,14 +79,17 @@ fn no_user_functions(state: &Dictionary, _: Vec<Variable>, _: &str) -> Result<Fu
 
 impl Loader<'_> {
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Function> {
-        parse_file(path.as_ref(), |source| self.read(source))
+        parse_file(path.as_ref(), |source| self.read(source, path.as_ref().parent()))
     }
 
     pub fn load_bytes(&self, bytes: &[u8]) -> Result<Function> {
-        parse_bytes(bytes, |source| self.read(source))
+        parse_bytes(bytes, |source| self.read(source, None))
     }
 
-    fn read(&self, source: &mut Source) -> Result<Function> {
+    fn read(&self, source: &mut Source, folder: Option<&Path>) -> Result<Function> {
+        if onnx::is_onnx(source)? {
+            return onnx::read(source, &self.dimensions, folder);
+        }
         if source.starts_with(v1::MAGIC)? {
             return v1::read(source);
         }

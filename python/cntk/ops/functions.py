@@ -175,19 +175,26 @@ class Function(TensorOpsMixin, _cinetik.Runnable):
         _cinetik.save_model(self, filename, "onnx-external" if use_external_files_to_store_parameters else name)
 
     @staticmethod
-    def load(model: Any, device: Any = None, format: ModelFormat = ModelFormat.CNTKv2) -> "Function":
+    def load(
+        model: Any,
+        device: Any = None,
+        format: ModelFormat = ModelFormat.CNTKv2,
+        *,
+        dimensions: Mapping[str, int] | None = None,
+    ) -> "Function":
         """Reads a model from a path, from bytes or from an open file.
 
         Its first bytes tell its format, and its weights move to a device when it runs there, so neither `device` nor
-        `format` is needed.
+        `format` is needed. `dimensions` gives sizes to named dimensions of an ONNX model, which are otherwise free.
         """
+        sizes = list((dimensions or {}).items())
         if hasattr(model, "read"):
             model = model.read()
         if isinstance(model, bytes | bytearray | memoryview):
-            return _cinetik.load_model(bytes(model))
+            return _cinetik.load_model(bytes(model), sizes)
         if not isinstance(model, str | os.PathLike) or not os.path.isfile(model):
             raise ValueError(f"cannot load {model!r}, which is neither a file nor bytes")
-        return _cinetik.load_model(model)
+        return _cinetik.load_model(model, sizes)
 
     def restore(self, filename: str | os.PathLike[str]) -> None:
         """Takes the weights from a saved copy of this model, or from a `.safetensors` file. A failure changes none."""

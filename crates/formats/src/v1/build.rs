@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use cinetik_core::{Array, Axis, DataType, Dictionary, Result, Shape, ensure, invalid};
 use cinetik_graph::combine;
-use cinetik_graph::ops::{alias, negate, reduce_sum, reshape, times};
+use cinetik_graph::ops::{abs, alias, log, negate, reduce_sum, reshape, sqrt, times};
 use cinetik_graph::primitives::{OpCode, Primitive};
 use cinetik_graph::{Constant, Contents, DynamicAxes, Function, Operand, Operation, Type, Variable, VariableKind};
 
@@ -215,7 +215,7 @@ fn formula(kind: Formula, inputs: Vec<Variable>) -> Result<Function> {
     match kind {
         Formula::CrossEntropy => {
             let [labels, probabilities] = exactly(inputs)?;
-            negate(total(labels * unary(OpCode::Log, probabilities)))
+            negate(total(labels * log(probabilities)))
         }
         Formula::DiagTimes => {
             let [diagonal, x] = exactly(inputs)?;
@@ -233,8 +233,8 @@ fn formula(kind: Formula, inputs: Vec<Variable>) -> Result<Function> {
                 (_, all) => times(shaped(words, all.into())?, table),
             }
         }
-        Formula::MatrixL1Reg => total(unary(OpCode::Abs, &exactly::<1>(inputs)?[0])),
-        Formula::MatrixL2Reg => exactly(inputs).and_then(|[x]| unary(OpCode::Sqrt, total(&x * &x))),
+        Formula::MatrixL1Reg => total(abs(&exactly::<1>(inputs)?[0])),
+        Formula::MatrixL2Reg => exactly(inputs).and_then(|[x]| sqrt(total(&x * &x))),
         Formula::PerDimMeanVarNormalization | Formula::PerDimMeanVarDeNormalization => {
             let [x, mean, scale] = exactly(inputs)?;
             let (mean, scale) = (shaped(mean, x.shape())?, shaped(scale, x.shape())?);
@@ -244,8 +244,4 @@ fn formula(kind: Formula, inputs: Vec<Variable>) -> Result<Function> {
             reshape(reduce_sum::with().axis(Axis::AllStatic).of(&exactly::<1>(inputs)?[0]), [1])
         }
     }
-}
-
-fn unary(code: OpCode, x: impl Operand) -> Result<Function> {
-    Function::primitive(Primitive::from_attributes(code, &Dictionary::new())?, [x.into_variable()?], "")
 }

@@ -29,7 +29,7 @@ impl Restoration {
             let outputs = like.outputs().iter().map(|output| output.ty().into()).collect();
             Function::user(StandIn { op_name: like.op_name(), outputs }, inputs, name)
         };
-        let stored = Loader { user_functions: &stand_in }.load(&path)?;
+        let stored = Loader { user_functions: &stand_in, ..Loader::default() }.load(&path)?;
         Self::new(model, &stored).map_err(|error| error.within(path.as_ref().display()))
     }
 

@@ -36,7 +36,7 @@ impl Shaping {
     }
 
     /// For each axis of a transposition's result, the operand's.
-    fn order(&self, rank: usize) -> Result<Option<Vec<usize>>> {
+    pub fn order(&self, rank: usize) -> Result<Option<Vec<usize>>> {
         let mut order: Vec<usize> = (0..rank).collect();
         match self {
             Self::SwapAxes(one, other) => order.swap(one.position(rank)?, other.position(rank)?),
