@@ -1,0 +1,66 @@
+use std::fs;
+use std::process::Command;
+
+use cinetik_graph::ops::sequence::past_value;
+use cinetik_graph::ops::{plus, times};
+use cinetik_graph::{Parameter, Type, Variable};
+use tempfile::TempDir;
+
+/// A folder with `sums.model`, which gives the running sum of twice each step's total.
+fn folder() -> TempDir {
+    let (x, sum) = (Variable::input("x", Type::sequence(2)).unwrap(), Variable::placeholder(""));
+    let doubled = times::with().name("doubled").of(x, Parameter::new("W", [2, 1], 2.0));
+    let model = plus::with().name("sum").of(doubled, past_value(&sum)).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    cinetik_formats::save(&model.replace_placeholder(&model).unwrap(), folder.path().join("sums.model")).unwrap();
+    fs::write(folder.path().join("x.csv"), "1,2\n3,4\n\n5,6\n0,0\n").unwrap();
+    folder
+}
+
+fn cinetik(folder: &TempDir, line: &str) -> Result<String, String> {
+    let done = Command::new(env!("CARGO_BIN_EXE_cinetik")).args(line.split(' ')).current_dir(folder).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    if done.status.success() { Ok(text(done.stdout)) } else { Err(text(done.stderr)) }
+}
+
+#[test]
+fn eval_reads_each_kind_of_data() {
+    let (folder, sums) = (folder(), Ok("6\n20\n\n22\n22\n\n".to_string()));
+    fs::write(folder.path().join("x.ctf"), "0 |f 1 2\n0 |f 3 4\n1 |f 5 6\n1 |f 0 0\n").unwrap();
+    assert_eq!(cinetik(&folder, "eval sums.model x.csv --batch 1"), sums);
+    assert_eq!(cinetik(&folder, "eval sums.model x.ctf --field x=f"), sums);
+    assert_eq!(cinetik(&folder, "eval sums.model x=x.csv --output doubled").unwrap(), "6\n14\n\n22\n0\n\n");
+}
+
+#[test]
+fn an_array_that_eval_wrote_feeds_another_model() {
+    let folder = folder();
+    let negated = -Variable::input("y", Type::sequence(1)).unwrap();
+    cinetik_formats::save(&negated.unwrap(), folder.path().join("minus.model")).unwrap();
+    cinetik(&folder, "eval sums.model x.csv --batch 1 --to y.npy").unwrap();
+    assert_eq!(cinetik(&folder, "eval minus.model y.npy").unwrap(), "-6\n-20\n\n-22\n-22\n\n");
+}
+
+#[test]
+fn errors_name_the_file_and_the_line() {
+    let folder = folder();
+    fs::write(folder.path().join("bad.csv"), "1,2\n3,four\n").unwrap();
+    assert_eq!(
+        cinetik(&folder, "eval sums.model bad.csv").unwrap_err(),
+        "cinetik: bad.csv: line 2: 'four' is no number\n"
+    );
+    assert!(cinetik(&folder, "inspect x.csv").unwrap_err().contains("x.csv: this is not"));
+}
+
+#[test]
+fn a_converted_model_is_inspected_drawn_and_timed() {
+    let folder = folder();
+    cinetik(&folder, "convert sums.model sums.onnx").unwrap();
+    cinetik(&folder, "convert sums.model w.safetensors").unwrap();
+    let report = cinetik(&folder, "inspect sums.onnx --dimension Batch=3 --weights w.safetensors").unwrap();
+    assert!(report.contains("(*, 3, 2)") && report.ends_with("2 parameters in 1 tensors\n"), "{report}");
+    cinetik(&folder, "plot sums.model sums.svg").unwrap();
+    assert!(fs::read_to_string(folder.path().join("sums.svg")).unwrap().contains(">doubled</text>"));
+    let report = cinetik(&folder, "bench sums.model --runs 2").unwrap();
+    assert!(report.contains("median") && report.contains("(loop)") && !report.contains(" -\n"), "{report}");
+}
