@@ -97,6 +97,12 @@ class Variable(TensorOpsMixin, VariableMixin):
         names = ("shape", "dtype", "needs_gradient", "is_sparse", "dynamic_axes")
         return VariableType(**{name: getattr(self, name) for name in names})
 
+    def has_batch_axis(self) -> bool:
+        return Axis.default_batch_axis() in self.dynamic_axes
+
+    def has_sequence_axis(self) -> bool:
+        return any(axis.is_sequence_axis for axis in self.dynamic_axes)
+
     def as_parameter(self) -> "Parameter":
         """This variable, if it is a parameter."""
         if not isinstance(self, Parameter):
