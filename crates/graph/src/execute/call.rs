@@ -55,6 +55,7 @@ impl Call {
                 Feed::State(_) => vacant(),
                 Feed::History(step) => {
                     let rows = history(*step).map_or_else(|| no_rows(&input.ty.shape), |it| Ok(it.rows.clone()))?;
+                    let rows = if rows.is_sparse() { rows.to_dense()? } else { rows };
                     let label = || flat.steps[*step].node.label();
                     ensure!(
                         rows.shape()[1..] == input.ty.shape[..],

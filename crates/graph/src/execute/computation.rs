@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use cinetik_core::{Array, Result, Shape, Value, invalid};
+use cinetik_core::{Array, Result, Shape, Value, failed, invalid};
 use cinetik_ir::Id;
 use parking_lot::{Mutex, RwLock};
 
@@ -13,6 +13,7 @@ use crate::Variable;
 use crate::graph::edits;
 use crate::lower::Draft;
 use crate::lower::flat::Flat;
+use crate::lower::wiring::TailSource;
 
 /// A value for each input. Those that the outputs do not depend on are ignored.
 pub type Arguments<'a> = [(&'a Variable, &'a Value)];
@@ -154,10 +155,14 @@ impl Bound<'_> {
     /// Takes the results and the delays' tails off the front of `outputs`.
     pub(super) fn read(&mut self, call: &Call, outputs: &mut impl Iterator<Item = Array>) -> Result<Vec<Value>> {
         let values = call.values(&call.compiled.forms, outputs)?;
-        for (tail, rows) in call.compiled.wiring.tails.iter().zip(outputs) {
-            let (node, sequences) =
-                (self.prepared.flat.steps[tail.step].node.id(), self.minibatch.sequences(tail.steps));
-            self.after.push((node, History::after(self.before.get(&node), rows, &sequences, tail.offset)?));
+        let flat = &self.prepared.flat;
+        for tail in &call.compiled.wiring.tails {
+            let (node, sequences) = (flat.steps[tail.step].node.id(), self.minibatch.sequences(tail.steps));
+            let rows = match tail.source {
+                TailSource::Argument(slot) => self.minibatch.argument(flat, slot)?,
+                _ => outputs.next().ok_or_else(|| failed!("a program gave too few outputs"))?,
+            };
+            self.after.push((node, History::after(self.before.get(&node), rows, &sequences, tail)?));
         }
         Ok(values)
     }

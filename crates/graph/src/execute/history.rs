@@ -5,6 +5,8 @@ use std::ops::Range;
 use cinetik_core::{Array, Result, Sequences, failed};
 use cinetik_ir::{Layout, RowMatrix};
 
+use crate::lower::wiring::{Tail, TailSource};
+
 /// The last steps of each sequence that a delay has read.
 #[derive(Clone)]
 pub(super) struct History {
@@ -14,18 +16,21 @@ pub(super) struct History {
 }
 
 impl History {
-    /// The history after `sequences`, from the program's [`Tail`](crate::lower::wiring::Tail) and the one before.
-    pub fn after(before: Option<&Self>, tail: Array, sequences: &Sequences, offset: usize) -> Result<Self> {
-        let runs: Vec<_> = match offset {
-            1 => sequences.lengths().iter().enumerate().map(|(one, &length)| one..one + length.min(1)).collect(),
+    /// The history after `sequences`, from the `rows` of their `tail` and the history before.
+    pub fn after(before: Option<&Self>, rows: Array, sequences: &Sequences, tail: &Tail) -> Result<Self> {
+        let runs: Vec<_> = match tail.source {
+            TailSource::LastSteps(_) => {
+                sequences.lengths().iter().enumerate().map(|(one, &length)| one..one + length.min(1)).collect()
+            }
             _ => sequences.ranges().collect(),
         };
         // A sequence that went on for fewer steps than the delay spans still needs some from before.
-        let missing = |one: usize| if sequences.begins()[one] { 0 } else { offset.saturating_sub(runs[one].len()) };
+        let missing =
+            |one: usize| if sequences.begins()[one] { 0 } else { tail.offset.saturating_sub(runs[one].len()) };
         let Some(before) = before.filter(|_| (0..runs.len()).any(|one| missing(one) > 0)) else {
-            return Ok(Self { rows: tail, runs });
+            return Ok(Self { rows, runs });
         };
-        let (old, new) = (before.rows.to_dense()?, tail.to_dense()?);
+        let (old, new) = (before.rows.to_dense()?, rows.to_dense()?);
         let (mut parts, mut lengths) = (Vec::new(), Vec::new());
         for (one, run) in runs.iter().enumerate() {
             let earlier = before.runs.get(one).map_or(0..0, |old| old.end - missing(one).min(old.len())..old.end);

@@ -97,6 +97,14 @@ impl Minibatch {
         }
     }
 
+    /// The argument in `slot`, with one row for each sample.
+    pub fn argument(&self, flat: &Flat, slot: usize) -> Result<Array> {
+        let shape = lookup(&self.shapes, slot).unwrap_or(&flat.slots[slot].ty.shape);
+        let rows =
+            lookup(&self.arguments, slot).ok_or_else(|| failed!("{} is no argument", flat.slots[slot].variable))?;
+        rows.reshape(Shape::from(self.rows(flat.space_of(slot))).append(shape))
+    }
+
     /// The sequences of a space. Those of the batch have one step each.
     pub fn sequences(&self, space: Space) -> Sequences {
         match space {

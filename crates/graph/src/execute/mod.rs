@@ -30,6 +30,7 @@ mod device;
 mod history;
 mod minibatch;
 pub(crate) mod passes;
+mod recent;
 pub(crate) mod samples;
 mod segment;
 mod stages;

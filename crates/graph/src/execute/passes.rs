@@ -7,7 +7,7 @@ use cinetik_ir::{Extent, Space};
 
 use super::call::Call;
 use super::minibatch::checked;
-use super::segment::Recent;
+use super::recent::Recent;
 use super::{Arguments, Computation, Mode};
 use crate::lower::Draft;
 use crate::primitives::OpCode;

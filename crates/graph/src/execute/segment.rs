@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use cinetik_core::{Device, Result, Shape};
 use cinetik_ir::{Executable, Id, Op, Program, RowMap, Space};
-use parking_lot::Mutex;
 
 use super::device;
 use super::minibatch::Minibatch;
+use super::recent::Recent;
 use crate::Variable;
 use crate::lower::flat::{Action, Flat};
 use crate::lower::specialise::{Sizes, specialise};
@@ -15,39 +15,8 @@ use crate::lower::wiring::{Feed, Wiring};
 use crate::lower::{Draft, Form, Lowering, Manner};
 use crate::primitives::OpCode;
 
-/// Keeps what was used most recently.
-pub(super) struct Recent<K, V>(Mutex<Vec<(K, Arc<V>)>>);
-
-impl<K, V> Default for Recent<K, V> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<K, V> Recent<K, V> {
-    const CAPACITY: usize = 64;
-
-    /// The entry whose key `matches`, or else a new one. No lock is held while that is made.
-    pub fn get(&self, matches: impl Fn(&K) -> bool, make: impl FnOnce() -> Result<(K, V)>) -> Result<Arc<V>> {
-        let find = |entries: &mut Vec<(K, Arc<V>)>| {
-            let index = entries.iter().position(|(key, _)| matches(key))?;
-            entries[..=index].rotate_right(1);
-            Some(entries[0].1.clone())
-        };
-        if let Some(found) = find(&mut self.0.lock()) {
-            return Ok(found);
-        }
-        let (key, value) = make()?;
-        let (value, mut entries) = (Arc::new(value), self.0.lock());
-        if let Some(found) = find(&mut entries) {
-            return Ok(found);
-        }
-        entries.insert(0, (key, value.clone()));
-        let evicted = (entries.len() > Self::CAPACITY).then(|| entries.pop());
-        drop((entries, evicted));
-        Ok(value)
-    }
-}
+/// Each plan may keep a packed copy of the weights, so a large model keeps few plans: this many numbers' worth.
+const WEIGHTS_IN_PLANS: usize = 32 << 20;
 
 pub(super) struct Segment {
     /// The slots whose values it computes.
@@ -106,7 +75,9 @@ impl Segment {
         unpacked.sort();
         unpacked.dedup();
         let looks_back = steps(&needed).iter().any(|step| step.code() == Some(OpCode::PastValue));
-        Self { roots, watched, needed, typed, unpacked, looks_back, plans: Recent::default() }
+        let weights = flat.slots.iter().zip(&needed).filter(|(slot, needed)| **needed && slot.variable.has_value());
+        let size = weights.filter_map(|(slot, _)| slot.ty.shape.total_size().ok()).fold(1, usize::saturating_add);
+        Self { roots, watched, needed, typed, unpacked, looks_back, plans: Recent::new(WEIGHTS_IN_PLANS / size) }
     }
 
     /// The program for the sizes of `minibatch`.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cinetik_core::{Result, ensure};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::infer::{self, Trust};
 use super::leaf::Leaf;
@@ -27,18 +27,25 @@ pub enum CloneMethod {
 
 impl Function {
     /// A copy of the graph that reads the second variable of each pair wherever this one reads the first.
-    /// Inputs and placeholders that have no substitute are copied too.
+    ///
+    /// Inputs and placeholders that have no substitute are copied too. So is a substitute that is computed from a
+    /// part of the graph that is copied, so that it reads the copy of that part.
     pub fn clone_graph(&self, method: CloneMethod, substitutions: &[(Variable, Variable)]) -> Result<Self> {
-        let substitutes = substitutions.iter().map(|(old, new)| (old.id(), new.clone())).collect();
-        let mut copier = Copier { method, substitutes };
+        let mut copier = Copier::new(method, substitutions);
+        let entangled = copier.set_aside_entangled(self, substitutions);
         // A substitute for a result takes the place of the root itself, which no node of the graph reads.
-        let is_replaced = |output: &Variable| output.node().is_some_and(|node| node.id() == self.root.id());
-        if !substitutions.iter().any(|(old, _)| is_replaced(old)) {
-            return copier.graph(self);
+        let replaces_root = substitutions.iter().any(|(old, _)| old.node().is_some_and(|it| it.id() == self.root.id()));
+        let copy = copier.graph(&if replaces_root { combine(self, &self.name())? } else { self.clone() })?;
+        if !entangled.is_empty() {
+            let stand_ins: Vec<_> =
+                entangled.iter().filter_map(|(old, _)| copier.substitutes.remove(&old.id())).collect();
+            let computed = copier.graph(&combine(Vec::from_iter(entangled.iter().map(|(_, new)| new)), "")?)?;
+            let used = copy.placeholders();
+            let pairs = stand_ins.into_iter().zip(computed.outputs()).filter(|(stand_in, _)| used.contains(stand_in));
+            copy.replace_placeholders(&pairs.collect::<Vec<_>>())?;
         }
-        let copy = copier.graph(&combine(self, &self.name())?)?;
-        let owner = copy.output().ok().and_then(|output| output.owner()).filter(|owner| owner.outputs().len() == 1);
-        Ok(owner.map_or(copy, |owner| as_composite(&owner, "")))
+        let owner = || copy.output().ok()?.owner().filter(|owner| replaces_root && owner.outputs().len() == 1);
+        Ok(owner().map_or(copy.clone(), |owner| as_composite(&owner, "")))
     }
 
     /// A copy that shares the parameters and reads `arguments` in place of its [`Function::signature`].
@@ -47,7 +54,7 @@ impl Function {
         let (label, wanted, given) = (self.root.label(), formal.len(), actual.len());
         ensure!(wanted == given, "{label} takes {wanted} arguments ({}), but {given} were given", listed(&formal));
         let kept = self.surroundings().into_iter().map(|variable| (variable.clone(), variable));
-        self.clone_graph(CloneMethod::Share, &kept.chain(formal.into_iter().zip(actual)).collect::<Vec<_>>())
+        Copier::new(CloneMethod::Share, &kept.chain(formal.into_iter().zip(actual)).collect::<Vec<_>>()).graph(self)
     }
 }
 
@@ -58,8 +65,42 @@ struct Copier {
 }
 
 impl Copier {
+    fn new(method: CloneMethod, substitutions: &[(Variable, Variable)]) -> Self {
+        Self { method, substitutes: substitutions.iter().map(|(old, new)| (old.id(), new.clone())).collect() }
+    }
+
+    /// The nodes to be copied, the root first.
+    fn originals(&self, function: &Function) -> Vec<NodeRef> {
+        walk::nodes(&function.root, |input| !self.substitutes.contains_key(&input.id()))
+    }
+
+    /// The substitutions whose new variable is computed from a node to be copied. A placeholder stands in for each.
+    fn set_aside_entangled<'a>(
+        &mut self,
+        function: &Function,
+        substitutions: &'a [(Variable, Variable)],
+    ) -> Vec<&'a (Variable, Variable)> {
+        let originals = self.originals(function);
+        let inputs = || originals.iter().flat_map(|node| node.inputs());
+        let is_argument = |input: &Variable| !input.is_output() && !input.has_value();
+        // Merely applying a function must not take time in proportion to the graph of its arguments.
+        if substitutions.iter().all(|(old, new)| is_argument(old) || old == new)
+            && inputs().filter(is_argument).all(|argument| self.substitutes.contains_key(&argument.id()))
+            && self.method == CloneMethod::Share
+        {
+            return Vec::new();
+        }
+        let copied: FxHashSet<_> = originals.iter().map(NodeRef::id).collect();
+        let reads_copied = |root| walk::nodes(root, |_| true).iter().any(|node| copied.contains(&node.id()));
+        let entangled = substitutions.iter().filter(|(old, new)| old != new && new.node().is_some_and(reads_copied));
+        let stand_in = |(old, new): &&(Variable, Variable)| {
+            self.substitutes.insert(old.id(), Variable::typed_placeholder("", new.ty()));
+        };
+        entangled.inspect(stand_in).collect()
+    }
+
     fn graph(&mut self, function: &Function) -> Result<Function> {
-        let originals = walk::nodes(&function.root, |input| !self.substitutes.contains_key(&input.id()));
+        let originals = self.originals(function);
         let copies: Vec<_> = originals.iter().map(shell).collect();
         let copy_of: FxHashMap<_, _> = originals.iter().map(NodeRef::id).zip(&copies).collect();
         let wired = originals.iter().zip(&copies).try_for_each(|(original, copy)| self.wire(original, copy, &copy_of));
@@ -75,6 +116,9 @@ impl Copier {
                 members.iter().for_each(|member| member.output_types.write().fill(Type::unknown()));
             }
             infer::group(members, *is_loop, Trust::default())?;
+        }
+        for (index, output) in originals[0].outputs().iter().enumerate().take(originals[0].output_names.len()) {
+            self.substitutes.entry(output.id()).or_insert_with(|| copies[0].output(index));
         }
         Ok(Function::of_node(copies[0].clone()).restore_composite(&function.name(), None))
     }

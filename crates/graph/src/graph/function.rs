@@ -66,7 +66,10 @@ impl Function {
     pub fn new(operation: Operation, inputs: Vec<Variable>, name: &str, uid: Option<&str>) -> Result<Self> {
         let mut user_types = None;
         let output_names = match &operation {
-            Operation::Primitive(primitive) => vec![name.into(); primitive.family().output_count()],
+            Operation::Primitive(primitive) => {
+                let suffix = |index| if index > 0 && !name.is_empty() { primitive.code().second_output() } else { "" };
+                (0..primitive.family().output_count()).map(|index| format!("{name}{}", suffix(index))).collect()
+            }
             Operation::Combine => {
                 ensure!(!inputs.is_empty(), "combine needs at least one operand");
                 Vec::new()

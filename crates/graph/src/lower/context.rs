@@ -6,7 +6,7 @@ use cinetik_ir::{self as ir, Builder, Id, MapId, Reduction, Role, RowMap, Space}
 
 use super::flat::Flat;
 use super::selection::{End, ends};
-use super::wiring::{Feed, MapRecipe, Tail, Wiring};
+use super::wiring::{Feed, MapRecipe, Tail, TailSource, Wiring};
 
 /// The program being built, and what a primitive may ask while it adds itself. It has every method of [`Builder`].
 pub struct Lowering {
@@ -104,7 +104,13 @@ impl Lowering {
     /// `boundary` with the end of the last one in place for the sequences that go on from it.
     pub(crate) fn carry(&self, x: Id, offset: usize, boundary: Id) -> Id {
         let (step, steps) = (self.step.get(), self.space(x));
-        self.wiring.borrow_mut().tails.push(Tail { step, steps, offset, value: x });
+        let slot = self.flat.steps[step].inputs[0];
+        let source = match offset {
+            _ if self.is_sparse(x) && self.flat.slots[slot].variable.is_input() => TailSource::Argument(slot),
+            1 => TailSource::LastSteps(x),
+            _ => TailSource::AllSteps(x),
+        };
+        self.wiring.borrow_mut().tails.push(Tail { step, steps, offset, source });
         if !self.continues {
             return boundary;
         }

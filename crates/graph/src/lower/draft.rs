@@ -7,7 +7,7 @@ use cinetik_ir::{self as ir, Builder, Id, Program, Role, RowMap, Space};
 use rustc_hash::FxHashMap;
 
 use super::flat::{Action, Flat};
-use super::wiring::{Feed, Wiring};
+use super::wiring::{Feed, Tail, TailSource, Wiring};
 use super::{Lowering, user};
 use crate::{Type, Variable};
 
@@ -213,16 +213,16 @@ impl Draft {
 
     /// The outputs that keep the delays' inputs for the next minibatch.
     pub(crate) fn tails(&self) -> Vec<Id> {
-        let keep = |tail: &super::wiring::Tail| {
-            // The declaration's own value would have to be copied out of the loop.
-            let node = self.node(tail.value);
-            let value = if node.op == ir::Op::Later { node.args[0] } else { tail.value };
-            match tail.offset {
-                1 => self.rows(self.row_map(RowMap::Last(tail.steps)), value, Lowering::BATCH),
-                _ => self.in_value_order(value),
+        // The value of a declaration itself would have to be copied out of its loop.
+        let defined = |id| Some(self.node(id)).filter(|node| node.op == ir::Op::Later).map_or(id, |node| node.args[0]);
+        let output = |tail: &Tail| match tail.source {
+            TailSource::LastSteps(x) => {
+                Some(self.rows(self.row_map(RowMap::Last(tail.steps)), defined(x), Lowering::BATCH))
             }
+            TailSource::AllSteps(x) => Some(self.in_value_order(defined(x))),
+            TailSource::Argument(_) => None,
         };
-        self.wiring.borrow().tails.iter().map(keep).collect()
+        self.wiring.borrow().tails.iter().filter_map(output).collect()
     }
 
     pub(crate) fn finish(self, outputs: &[Id]) -> Result<(Program, Wiring)> {

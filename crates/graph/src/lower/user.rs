@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cinetik_core::{Array, Result, Sequences, Shape, Value, ensure, failed};
+use cinetik_core::{Array, Result, Sequences, Value, ensure, failed};
 use cinetik_ir::{self as ir, Builder, HostContext, HostOp, HostSite, Id, Space};
 
 use super::Lowering;
@@ -28,11 +28,15 @@ struct Port {
 
 struct Forward(Arc<Site>);
 
-/// Takes the first result of the forward pass, so as to run after it, and then the gradients of all results.
+/// Takes the first result of the forward pass, so as to run after it, and then the gradients of all results. It gives
+/// the gradients of the inputs that have rows, and then a marker for [`Totals`] to wait for.
 struct Backward {
     site: Arc<Site>,
     wanted: Vec<bool>,
 }
+
+/// Gives the gradients of the inputs without rows, to which each step of a loop has added.
+struct Totals(Arc<Backward>);
 
 pub(super) fn lower(b: &Lowering, function: &Arc<dyn UserFunction>, inputs: &[Id], types: &[Type]) -> Vec<Id> {
     let step = &b.flat.steps[b.step.get()];
@@ -143,39 +147,62 @@ impl HostOp for Forward {
         let gradients =
             given.map(|(gradient, &result)| b.broadcast(gradient.unwrap_or(b.constant(0.0)), &b.ty(result)));
         let args: Vec<_> = site.results[..1].iter().copied().chain(gradients).collect();
-        let wanted = self.0.inputs.iter().zip(site.wanted).filter(|(_, wanted)| **wanted);
-        let types: Vec<_> = wanted.map(|(port, _)| port.ir_type()).collect();
-        let backward = Backward { site: self.0.clone(), wanted: site.wanted.to_vec() };
-        let mut results = b.host(Arc::new(backward), &args, &types).into_iter();
-        site.wanted.iter().map(|&wanted| if wanted { results.next() } else { None }).collect()
+        let pass = Arc::new(Backward { site: self.0.clone(), wanted: site.wanted.to_vec() });
+        let types = |shared| pass.ports(shared).map(|(_, port)| port.ir_type());
+        let marker = ir::Type::new(self.0.outputs[0].space, []);
+        let mut own = b.host(pass.clone(), &args, &types(false).chain([marker]).collect::<Vec<_>>());
+        let done = own.split_off(own.len() - 1);
+        let mut gradients = vec![None; site.wanted.len()];
+        let totals = b.host(Arc::new(Totals(pass.clone())), &done, &types(true).collect::<Vec<_>>());
+        for ((index, _), gradient) in pass.ports(false).zip(own).chain(pass.ports(true).zip(totals)) {
+            gradients[index] = Some(gradient);
+        }
+        gradients
     }
 }
 
 impl Backward {
-    fn ports(&self) -> impl Iterator<Item = (usize, &Port)> {
-        self.site.inputs.iter().enumerate().filter(|(index, _)| self.wanted[*index])
+    /// The inputs whose gradients are wanted: those that all rows share, or the others.
+    fn ports(&self, shared: bool) -> impl Iterator<Item = (usize, &Port)> {
+        let inputs = self.site.inputs.iter().enumerate();
+        inputs.filter(move |(index, port)| self.wanted[*index] && (port.space == Space::Single) == shared)
     }
 
-    /// The gradients for the time step of `context`, if the forward pass left a state for it.
+    /// The results for the time step of `context`, if the forward pass left a state for it.
     fn call(&self, gradients: &[Array], context: &HostContext) -> Option<Result<Vec<Array>>> {
-        let Site { function, label, key, inputs, outputs, .. } = &*self.site;
+        let Site { function, key, outputs, .. } = &*self.site;
         let state = context.memo.take(*key, context.step)?.downcast::<UserState>().ok()?;
+        let earlier = self.take_totals(context);
         let results =
             values(outputs, gradients, context).and_then(|given| function.backward(&state, &given, &self.wanted));
         context.memo.put(*key, context.step, state);
-        Some(results.and_then(|results| {
-            ensure!(
-                results.len() == inputs.len(),
-                "{label} gave {} gradients for {} inputs",
-                results.len(),
-                inputs.len()
-            );
-            let array = |(index, port): (usize, &Port)| {
-                let array = port.array(results[index].as_ref(), context);
-                array.map_err(|error| error.within(format_args!("the gradient of input {index} of {label}")))
-            };
-            self.ports().map(array).collect()
-        }))
+        Some(results.and_then(|results| self.hand_over(&results, earlier, context)))
+    }
+
+    fn hand_over(
+        &self,
+        results: &[Option<Value>],
+        earlier: Option<Vec<Array>>,
+        context: &HostContext,
+    ) -> Result<Vec<Array>> {
+        let Site { label, key, inputs, outputs, .. } = &*self.site;
+        ensure!(results.len() == inputs.len(), "{label} gave {} gradients for {} inputs", results.len(), inputs.len());
+        let array = |(index, port): (usize, &Port)| {
+            let array = port.array(results[index].as_ref(), context);
+            array.map_err(|error| error.within(format_args!("the gradient of input {index} of {label}")))
+        };
+        let mut totals = self.ports(true).map(array).collect::<Result<Vec<_>>>()?;
+        for (total, earlier) in totals.iter_mut().zip(earlier.unwrap_or_default()) {
+            let terms = total.to_vec::<f64>()?.into_iter().zip(earlier.to_vec::<f64>()?);
+            *total = Array::new(total.shape(), terms.map(|(a, b)| a + b).collect::<Vec<_>>())?;
+        }
+        context.memo.put(!key, None, Box::new(totals));
+        let marker = Port { ty: Type::tensor([]), space: outputs[0].space };
+        self.ports(false).map(array).chain([marker.array(None, context)]).collect()
+    }
+
+    fn take_totals(&self, context: &HostContext) -> Option<Vec<Array>> {
+        context.memo.take(!self.site.key, None)?.downcast().ok().map(|totals| *totals)
     }
 
     /// For a function on a loop round which no gradient goes, so that all steps come at once.
@@ -188,20 +215,12 @@ impl Backward {
             let rows = gradients.iter().map(|all| all.items(layout.rows_at(step))).collect::<Result<Vec<_>>>()?;
             steps.push(self.call(&rows, &HostContext { step: Some(step), ..*context }).ok_or_else(lost)??);
         }
-        let join = |(result, (_, port)): (usize, (usize, &Port))| match port.space {
-            Space::Single => sum(&port.ty.shape, steps.iter().map(|results| &results[result])),
+        let join = |result: usize| match &steps[..] {
+            [] => Ok(Vec::<f32>::new().into()),
             _ => Array::stack(&steps.iter().map(|all| (&all[result], 0..all[result].shape()[0])).collect::<Vec<_>>()),
         };
-        self.ports().enumerate().map(join).collect()
+        (0..=self.ports(false).count()).map(join).collect()
     }
-}
-
-fn sum<'a>(shape: &Shape, terms: impl Iterator<Item = &'a Array>) -> Result<Array> {
-    let mut total = vec![0.0; shape.total_size()?];
-    for term in terms {
-        total.iter_mut().zip(term.values::<f64>()?.iter()).for_each(|(total, x)| *total += x);
-    }
-    Array::new(shape, total)
 }
 
 impl HostOp for Backward {
@@ -211,5 +230,16 @@ impl HostOp for Backward {
 
     fn run(&self, args: &[Array], context: &HostContext) -> Result<Vec<Array>> {
         self.call(&args[1..], context).unwrap_or_else(|| self.call_for_each_step(&args[1..], context))
+    }
+}
+
+impl HostOp for Totals {
+    fn name(&self) -> &str {
+        &self.0.site.label
+    }
+
+    fn run(&self, _: &[Array], context: &HostContext) -> Result<Vec<Array>> {
+        let zeros = || self.0.ports(true).map(|(_, port)| port.array(None, context)).collect();
+        self.0.take_totals(context).map_or_else(zeros, Ok)
     }
 }

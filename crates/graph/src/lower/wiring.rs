@@ -40,11 +40,20 @@ pub(crate) enum MapRecipe {
     Carried { steps: Space, offset: usize },
 }
 
-/// An extra output that holds at least the last `offset` steps of a delay's input, for the next minibatch.
+/// At least the last `offset` steps of a delay's input, which are kept for the next minibatch.
 pub(crate) struct Tail {
     pub step: usize,
     pub steps: Space,
     pub offset: usize,
-    /// For an offset of one, a row for each sequence; else all steps, one sequence after another.
-    pub value: Id,
+    pub source: TailSource,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum TailSource {
+    /// An extra output has the last step of each sequence of this value.
+    LastSteps(Id),
+    /// An extra output has all steps of this value.
+    AllSteps(Id),
+    /// The argument in this slot has all steps. So a sparse one is never made dense just to be kept.
+    Argument(usize),
 }

@@ -18,22 +18,19 @@ ops! {
     /// An initial state that is a sequence comes before `x`. A sequence that goes on from the last minibatch reads
     /// the end of that one.
     pub fn past_value(x: Variable; initial_state: Option<Variable>, time_step: usize = 1, name: String) {
-        delayed(x, initial_state, Delay::new(time_step, true)?, &name)
+        delayed(x, initial_state, time_step, true, &name)
     }
 
     /// At each step, `x` as it will be `time_step` steps later; `initial_state`, or 0, where there is no such step.
     ///
     /// An initial state that is a sequence comes after `x`.
     pub fn future_value(x: Variable; initial_state: Option<Variable>, time_step: usize = 1, name: String) {
-        delayed(x, initial_state, Delay::new(time_step, false)?, &name)
+        delayed(x, initial_state, time_step, false, &name)
     }
 
     /// `past_value` for a positive `time_step`, `future_value` for a negative one, and `x` for 0.
     pub fn delay(x: Variable; initial_state: Option<Variable>, time_step: isize = 1, name: String) {
-        match time_step {
-            0 => alias::with().name(name).of(x),
-            _ => delayed(x, initial_state, Delay::new(time_step.unsigned_abs(), time_step > 0)?, &name),
-        }
+        delayed(x, initial_state, time_step.unsigned_abs(), time_step > 0, &name)
     }
 
     /// 1 at the first step of each sequence, and 0 at the others.
@@ -136,8 +133,11 @@ ops! {
     }
 }
 
-fn delayed(x: Variable, initial_state: Option<Variable>, delay: Delay, name: &str) -> Result<Function> {
-    Function::primitive(delay, [x, initial_state.map_or_else(|| 0.0.into_variable(), Ok)?], name)
+fn delayed(x: Variable, initial_state: Option<Variable>, steps: usize, past: bool, name: &str) -> Result<Function> {
+    if steps == 0 {
+        return alias::with().name(name).of(x);
+    }
+    Function::primitive(Delay::new(steps, past)?, [x, initial_state.map_or_else(|| 0.0.into_variable(), Ok)?], name)
 }
 
 /// 1 at the first `reach` steps of each sequence, or at the last `-reach`.

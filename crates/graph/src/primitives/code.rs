@@ -49,6 +49,15 @@ impl OpCode {
         matches!(self, Self::Times | Self::TransposeTimes | Self::Gather)
     }
 
+    /// What follows a function's name in that of its second output.
+    pub(crate) fn second_output(self) -> &'static str {
+        match self {
+            Self::UnpackSequenceOp => "_UnpackSequenceMask",
+            Self::TopK => "_TopKIndexMask",
+            _ => "",
+        }
+    }
+
     pub fn is_delay(self) -> bool {
         matches!(self, Self::PastValue | Self::FutureValue)
     }

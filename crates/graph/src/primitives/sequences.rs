@@ -197,8 +197,10 @@ impl Family for Sequencing {
             (Self::ScatterPacked, _) => axes(2).clone(),
             (Self::Unpack { .. }, _) => sequence(0).map(|()| Batch)?,
             (Self::ToSequenceLike, _) => batch(0).and(sequence(1)).map(|()| axes(1).clone())?,
-            (Self::ToBatch, own) => need(0, *own == DynamicAxes::None, "none").map(|()| Batch)?,
-            (Self::UnpackBatch, _) => batch(0).map(|()| DynamicAxes::None)?,
+            (Self::ToBatch, DynamicAxes::None | Unknown) => Batch,
+            (Self::ToBatch, _) => return Err(failed!("the operand has dynamic axes already")),
+            (Self::UnpackBatch, Batch | Unknown) => DynamicAxes::None,
+            (Self::UnpackBatch, _) => return Err(failed!("the operand must have the batch axis alone")),
         })
     }
 

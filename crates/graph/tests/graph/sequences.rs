@@ -55,7 +55,9 @@ fn delays_with_initial_states() {
     check(|x| past_value::with().initial_state(-x).of(x), [&[-2.0, 1.0], &[-4.0, 5.0, 3.0]]);
     check(|x| delay::with().initial_state(-x).time_step(2).of(x), [&[-1.0, -2.0], &[-3.0, -4.0, 5.0]]);
     check(|x| delay::with().initial_state(-x).time_step(-2).of(x), [&[-1.0, -2.0], &[4.0, -5.0, -3.0]]);
-    assert_fails(past_value::with().time_step(0).of(steps("x")), "not 0");
+    check(|x| past_value::with().time_step(0).of(x), [DATA[0], DATA[1]]);
+    check(|x| past_value::with().time_step(i32::MAX as usize).of(x), [&[0.0; 2], &[0.0; 3]]);
+    assert_fails(past_value::with().time_step(usize::MAX).of(steps("x")), "a delay takes 1 to");
 }
 
 #[test]
@@ -103,12 +105,36 @@ fn conditions_are_repeat_counts() {
 }
 
 #[test]
+fn a_selection_may_keep_nothing_at_all() {
+    let none = |x: &Variable| gather(x, x * 0);
+    check(|x| none(x), [&[], &[]]);
+    check(|x| reduce_sum(none(x)), [&[0.0], &[0.0]]);
+    check(|x| last(recurrence(|h| h + none(x))), [&[0.0], &[0.0]]);
+    check(|x| softmax(none(x)), [&[], &[]]);
+    check(|x| unpack::with().no_mask_output(true).of(none(x), 1.0), [&[], &[]]);
+}
+
+#[test]
+fn a_random_condition_selects_what_the_same_pass_sees() {
+    let (x, data) = (steps("x"), sequences(&[&[1.0; 200]]));
+    let dropped = cinetik_graph::ops::dropout::with().dropout_rate(0.5).of(&x).unwrap();
+    let kept = gather(&dropped, &dropped * 0.5).unwrap();
+    let run = || kept.forward(&[(&x, &data)], &kept.outputs(), &kept.outputs()).unwrap().0[0].to_vec::<f64>().unwrap();
+    let runs = [(); 8].map(|()| run());
+    assert!(runs.iter().all(|run| (60..140).contains(&run.len()) && run.iter().all(|&value| value == 2.0)));
+    assert!(runs.iter().any(|run| run.len() != runs[0].len()));
+}
+
+#[test]
 fn sparse_steps_stay_sparse() {
     let words = Variable::input("words", Type::sequence(3).sparse()).unwrap();
     let data = Value::one_hot_sequences(3, &[vec![2], vec![0, 1]]).unwrap();
     let ends = last(&words).unwrap().eval(&[(&words, &data)]).unwrap();
     assert!(ends.data().is_sparse());
     assert_eq!(ends.to_vec::<f32>().unwrap(), [0.0, 0.0, 1.0, 0.0, 1.0, 0.0]);
+    let before = times(past_value(&words), Array::new([3, 1], vec![1.0f32, 2.0, 3.0]).unwrap()).unwrap();
+    assert_eq!(numbers(before.eval(&[(&words, &data)])), [0.0, 0.0, 1.0]);
+    assert_eq!(numbers(before.eval(&[(&words, &data.with_begins(&[false; 2]).unwrap())])), [3.0, 2.0, 1.0]);
 }
 
 #[test]

@@ -96,6 +96,23 @@ fn a_parameter_in_a_block_can_be_replaced_by_an_output() {
 }
 
 #[test]
+fn a_substitute_made_from_the_graph_reads_the_copy() {
+    let (x, data) = (steps("x"), sequences(&[&[1.0, 2.0]]));
+    let eval = |copy: Result<Function>| {
+        let copy = copy.unwrap();
+        assert_eq!((copy.arguments().len(), copy.parameters().len()), (1, 0));
+        numbers(copy.eval(&[(&copy.arguments()[0], &data)]))
+    };
+    let h = (&x * Parameter::from_array("w", 2.0)).unwrap();
+    let g = (&h + 3).unwrap().output().unwrap();
+    let pair = (g.clone(), ((&h * 10).unwrap() + &g).unwrap().output().unwrap());
+    assert_eq!(eval((&g * &h).unwrap().clone_graph(CloneMethod::Freeze, &[pair])), [50.0, 188.0]);
+    let state = Variable::placeholder("state");
+    let sum = (past_value(&state) + &x).unwrap();
+    assert_eq!(eval(sum.clone_graph(CloneMethod::Share, &[(state, sum.output().unwrap())])), [1.0, 3.0]);
+}
+
+#[test]
 fn blocks_check_their_arguments() {
     let (x, p) = (items("x"), Variable::placeholder("p"));
     assert_fails(as_block(&(&p + &x).unwrap(), &[(p.clone(), x.clone())], "B", ""), "no placeholder");

@@ -71,6 +71,37 @@ fn it_may_read_a_parameter_that_the_step_changes_and_its_error_changes_none() {
     assert_eq!(w.value().unwrap().item().unwrap(), 7.0);
 }
 
+/// Multiplies each element of its first input with its second, which is one number.
+struct Scale;
+
+impl UserFunction for Scale {
+    fn infer(&self, inputs: &[Variable]) -> Result<Vec<UserOutput>> {
+        Ok(vec![inputs[0].ty().with_gradient().into()])
+    }
+
+    fn forward(&self, inputs: &[Value], _: bool) -> Result<(Vec<Value>, UserState)> {
+        let (all, factor) = (inputs[0].to_vec::<f64>()?, inputs[1].data().item()?);
+        Ok((vec![like(&inputs[0], all.iter().map(|x| x * factor).collect())?], Box::new((all, factor))))
+    }
+
+    fn backward(&self, state: &UserState, gradients: &[Value], _: &[bool]) -> Result<Vec<Option<Value>>> {
+        let ((all, factor), given) = (state.downcast_ref::<(Vec<f64>, f64)>().unwrap(), gradients[0].to_vec::<f64>()?);
+        let of_factor = Array::from(given.iter().zip(all).map(|(g, x)| g * x).sum::<f64>());
+        Ok(vec![Some(like(&gradients[0], given.iter().map(|g| g * factor).collect())?), Some(of_factor.into())])
+    }
+}
+
+#[test]
+fn in_a_loop_a_parameter_gets_the_gradients_of_all_steps() {
+    let (x, w) = (steps("x"), Parameter::from_array("w", 0.5));
+    let data = sequences(&[&[0.1], &[0.2, 0.3, 0.4], &[0.5, 0.6]]);
+    let scaled = |h: Result<Function>| Function::user(Scale, (h, &w), "");
+    check_gradients(&recurrence(|h| scaled(h + &x)), &[(&x, &data)]);
+    let cut = |h| cinetik_graph::ops::stop_gradient(h) + &x;
+    let gradient = |f: Function| f.grad(&[(&x, &data)], &[w.clone().into()]).unwrap()[0].to_vec().unwrap();
+    assert_close(&gradient(recurrence(|h| scaled(cut(h)))), &gradient(recurrence(|h| cut(h) * &w)), 1e-14);
+}
+
 /// Declares outputs of a shape, and gives one sample with as many ones as its input says.
 struct Ones(Shape);
 
