@@ -10,9 +10,9 @@ def x():
 
 
 def test_mismatched_shapes(x):
-    with pytest.raises((ValueError, RuntimeError), match=r"Plus.*\(2\).*\(3\)"):
+    with pytest.raises(RuntimeError, match=r"Plus.*\(2\).*\(3\)"):
         x + C.input_variable(3)
-    with pytest.raises((ValueError, RuntimeError), match=r"Times.*\(2\).*\(3, 4\)"):
+    with pytest.raises(ValueError, match=r"Times.*\(2\).*\(3, 4\)"):
         C.times(x, C.parameter((3, 4)))
 
 
@@ -31,7 +31,7 @@ def test_a_constant_of_doubles_is_not_narrowed(x):
 def test_an_axis_that_the_operand_lacks(x):
     with pytest.raises(ValueError, match="axis 3"):
         C.reduce_sum(x, 3)
-    with pytest.raises(ValueError, match="sequence"):
+    with pytest.raises(RuntimeError, match="PastValue.*no sequence axis"):
         C.sequence.past_value(x)
 
 
@@ -66,7 +66,7 @@ def test_an_empty_batch(x, batch):
 @pytest.mark.parametrize(
     ("data", "error", "message"),
     [
-        (np.ones((4, 3)), ValueError, r"shape \(4, 3\) is not a batch of samples of shape \(2\)"),
+        (np.ones((4, 3)), ValueError, r"shape \(4, 3\) does not hold samples of shape \(2\)"),
         (np.ones((4, 3, 2)), ValueError, r"shape \(4, 3, 2\)"),
         ([[1, 2], [1, 2, 3]], ValueError, "item 1 of the batch"),
         ("text", TypeError, "expected numbers"),

@@ -144,3 +144,10 @@ def test_plot_writes_every_edge(tmp_path):
     dot = (tmp_path / "model.dot").read_text()
     assert dot.count(" -> ") == 3
     assert r"a \"quoted\" name" in dot
+
+
+def test_a_long_chain_is_built_run_and_freed():
+    x = chain = C.input_variable(1)
+    for _ in range(20_000):
+        chain = chain + 1
+    assert chain.eval({x: [[0]]}) == 20_000

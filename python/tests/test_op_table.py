@@ -1,3 +1,4 @@
+import ast
 import inspect
 import runpy
 import subprocess
@@ -13,6 +14,16 @@ def test_the_stubs_match_the_op_table():
     stubs = runpy.run_path(str(Path(__file__).parents[2] / "scripts/generate_stubs.py"))["stubs"]()
     stale = [path.name for path, text in stubs.items() if path.read_text() != text]
     assert not stale, "run scripts/generate_stubs.py"
+
+
+def test_the_native_classes_match_their_stubs():
+    stub = ast.parse(Path(C.__file__).with_name("_cinetik.pyi").read_text())
+    classes = [node for node in stub.body if isinstance(node, ast.ClassDef)]
+    assert classes
+    for node in classes:
+        declared = {item.name if isinstance(item, ast.FunctionDef) else item.target.id for item in node.body}
+        actual = set(vars(getattr(C._cinetik, node.name)))
+        assert {name for name in declared ^ actual if not name.startswith("__")} == set(), node.name
 
 
 def test_every_entry_is_bound_with_its_doc():

@@ -78,7 +78,7 @@ def test_an_exception_passes_through():
 
 
 def test_a_result_of_the_wrong_shape_is_refused():
-    with pytest.raises(ValueError, match=r"shape \(1, 3\) is not a batch of samples of shape \(1\)"):
+    with pytest.raises(ValueError, match=r"shape \(1, 3\) does not hold samples of shape \(1\)"):
         C.user_function(Scale(C.input_variable(1), np.ones(3))).eval([[1]])
 
 

@@ -38,6 +38,9 @@ def lambda_rank(output: Operand, gain: Operand, group: Operand, name: str = '') 
 
     The samples of one `group` must follow one another, in order of falling `gain`."""
 
+def lattice_sequence_with_softmax(label: Operand, prediction: Operand, loglikelihood: Operand, lattice: Operand, symListPath: str, phonePath: str, stateListPath: str, transProbPath: str, latticeConfigPath: str = 'LatticeNode.config', hSmoothingWeight: float = 0.95, frameDropThresh: float = 1e-10, doReferenceAlign: bool = False, seqGammarUsesMBR: bool = False, seqGammarAMF: float = 14.0, seqGammarLMF: float = 14.0, seqGammarBMMIFactor: float = 0.0, seqGammarWordPen: float = 0.0, name: str = '') -> Function:
+    """The sequence loss of a speech model on HTK lattices. A model that holds it can be saved, but not run."""
+
 def nce_loss(weights: Operand, biases: Operand, inputs: Operand, labels: Operand, noise_distribution: Operand, num_samples: int = 32, allow_duplicates: bool = True, seed: int | None = None, name: str = '') -> Function:
     """Noise-contrastive estimation: tells the one-hot `labels` from `num_samples` classes that are drawn in proportion
     to the constant `noise_distribution`, once for the minibatch.

@@ -53,7 +53,8 @@ class UserFunction(Function):
 
     def clone(self, cloned_inputs: Sequence[Variable]) -> "UserFunction":  # type: ignore[override]
         """The instance for a copy of the graph. Override it if the constructor takes more than the inputs."""
-        return type(self)(*cloned_inputs)
+        subclass: Any = type(self)
+        return subclass(*cloned_inputs)
 
     def serialize(self) -> Mapping[str, Any] | None:
         """The state to keep in a model file, which `deserialize` will get."""

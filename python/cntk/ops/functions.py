@@ -216,7 +216,9 @@ class Function(TensorOpsMixin, _cinetik.Runnable):
             if len(self.outputs) != 1:
                 raise AttributeError(f"a function with {len(self.outputs)} outputs has no one '{name}'")
             return getattr(self.output, name)
-        found = self.block_root.find_by_name(name, 1) if self.root_function.is_block else None
+        # A block's own names come first. So they do for a graph that ends in a block, if the name is not unique in it.
+        looks_inside = self.is_block or (self.root_function.is_block and len(self._search(1, name)) > 1)
+        found = self.block_root.find_by_name(name, 1) if looks_inside else None
         if found is None:
             found = self.find_by_name(name, 1)
         if found is None:

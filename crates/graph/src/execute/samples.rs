@@ -44,7 +44,8 @@ impl Samples {
         });
         if sequences.is_none() {
             let steps = value.layout().map_or(count * length, Sequences::steps);
-            ensure!(steps == count && length <= 1, "the value has sequences, but the variable has no sequence axis");
+            let is_flat = steps == count && length <= 1;
+            ensure!(is_flat, "{}, as the variable has no sequence axis", misfit());
             ensure!(
                 count == 1 || ty.axes == DynamicAxes::Batch,
                 "{count} samples came for a variable without a batch axis"
