@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _cinetik
 from .._cinetik import FULL_DATA_SWEEP, INFINITELY_REPEAT, MinibatchData, StreamInformation, Value
-from ..variables import Record
+from ..variables import Record, Variable
 
 __all__ = [
     "DEFAULT_RANDOMIZATION_WINDOW_IN_CHUNKS",
@@ -210,4 +210,4 @@ def _stream_value(stream: Any) -> Value:
         return Value(data)
     sequences = [item if hasattr(item, "shape") else np.asarray(item, np.float32) for item in data]
     first = Value(sequences[0]) if sequences else Value(np.zeros(0))
-    return Value.create(Record(shape=first.shape[1:], dtype=first.dtype, dynamic_axes=axes), sequences)
+    return Value.create(Variable(first.shape[1:], first.dtype, dynamic_axes=axes), sequences)
