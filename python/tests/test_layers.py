@@ -96,7 +96,7 @@ def test_a_step_may_use_an_argument_of_the_enclosing_function():
         (lambda: L.GRU(4, 5), ValueError, "GRU.*5.*4"),
         (lambda: L.Recurrence(L.LSTM(2), initial_state=(0, 1, 2)), ValueError, "2 states, but 3"),
         (lambda: L.Recurrence(lambda a, b, x: a + b + x), TypeError, "3 arguments and returns 1"),
-        (lambda: L.Recurrence(L.GRU(2))(C.input_variable(3)), ValueError, "sequence"),
+        (lambda: L.Recurrence(L.GRU(2))(C.input_variable(3)), RuntimeError, "no sequence axis"),
         (lambda: L.Convolution((3, 3), 2, strides=(1, 1, 1)), ValueError, "strides has 3"),
         (lambda: L.Convolution((0, 3), 2), ValueError, r"\(0, 3\)"),
         (lambda: L.Convolution(3, 2, sequential=True, strides=2), ValueError, "SequentialConvolution"),

@@ -52,7 +52,7 @@ def overridable(make: Callable[P, Function]) -> Callable[P, Function]:
 
 
 def build(layer: str, **options: Any) -> Function:
-    """The Rust layer of this name. The functions among its options may use the arguments of an enclosing `@Function`."""
+    """The Rust layer of this name. Functions among its options may use the arguments of an enclosing `@Function`."""
 
     def closed(option: Any) -> Any:
         if isinstance(option, list):

@@ -80,11 +80,24 @@ pub(super) fn group(members: &[NodeRef], is_loop: bool, trust: Trust) -> Result<
             break;
         }
     }
+    if let Some(input) = is_loop.then(|| stands_still(members)).flatten() {
+        return Err(failed!("the loop through {} reads no sequence: {input} has no sequence axis", members[0].label()));
+    }
     // Members must not keep one another open.
     members.iter().for_each(|member| member.set_open(false));
     let open = members.iter().any(|member| member.inputs().iter().any(is_open));
     members.iter().for_each(|member| member.set_open(open));
     Ok(())
+}
+
+/// A batch that enters a loop which nothing has given, or can still give, a sequence axis.
+fn stands_still(members: &[NodeRef]) -> Option<Variable> {
+    let inside: FxHashSet<_> = members.iter().map(NodeRef::id).collect();
+    let is_own = |input: &Variable| input.node().is_some_and(|node| inside.contains(&node.id()));
+    let (own, entering): (Vec<_>, Vec<_>) = members.iter().flat_map(|member| member.inputs()).partition(is_own);
+    let unknown = |input: &Variable| input.dynamic_axes() == DynamicAxes::Unknown;
+    let is_stuck = own.iter().all(unknown) && !entering.iter().any(unknown);
+    entering.into_iter().find(|input| is_stuck && input.dynamic_axes() == DynamicAxes::Batch)
 }
 
 /// Whether a loop has shapes that are unknown, although none that enters it is.

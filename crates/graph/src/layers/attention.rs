@@ -50,7 +50,7 @@ layers! {
 fn over_all(scores: &Function) -> Result<Function> {
     function(["encoder_hidden_state", "decoder_hidden_state"], |[encoder, decoder]| {
         let unpacked = sequence::unpack(encoder, 0.0)?.outputs();
-        let valid = sequence::broadcast_as(ops::expand_dims(&unpacked[1], 1), decoder);
+        let valid = sequence::broadcast_as(ops::expand_dims(&unpacked[1], -1), decoder);
         let weights = weights(ops::element_select(valid, scores.apply((&unpacked[0], decoder)), -1e30), 0.into())?;
         ops::reduce_sum::with().axis(0).keepdims(false).of(weights * sequence::broadcast_as(&unpacked[0], decoder))
     })

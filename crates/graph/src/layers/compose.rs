@@ -80,8 +80,9 @@ pub(super) fn taking(arguments: &[Variable], body: Function) -> Result<Function>
     let renewed = || arguments.iter().map(|argument| Variable::placeholder(argument.name())).collect::<Vec<_>>();
     let inner = renewed();
     let tuple = Block::new("Tuple", &combine(&inner, "")?, inner)?.apply(renewed(), "", None)?;
-    let pairs = arguments.iter().cloned().zip(tuple.outputs());
-    body.replace_placeholders(&pairs.filter(|(argument, _)| used.contains(argument)).collect::<Vec<_>>())
+    let passed = |used| arguments.iter().zip(tuple.outputs()).find_map(|(own, passed)| (own == used).then_some(passed));
+    let ordered = body.apply(used.iter().filter_map(passed).collect::<Vec<_>>())?;
+    Ok(ordered.capturing(body.captured().to_vec()))
 }
 
 /// The layer that returns its argument.

@@ -35,7 +35,7 @@ layers! {
         sequential: bool,
         /// Whether there is a `b`, as there is by default.
         bias: bool = true,
-        /// The first value of `b`.
+        /// The first value of `b`. An array keeps its shape, and is broadcast over the output.
         init_bias: Initializer = 0.0,
         /// The type of the parameters. By default that of the input.
         data_type: Option<DataType>,
@@ -85,7 +85,7 @@ layers! {
         input_channels: bool = true,
         /// Whether there is a `b`, as there is by default.
         bias: bool = true,
-        /// The first value of `b`.
+        /// The first value of `b`. An array keeps its shape, and is broadcast over the output.
         init_bias: Initializer = 0.0,
         /// The type of the parameters. By default that of the input.
         data_type: Option<DataType>,
@@ -124,7 +124,7 @@ layers! {
         input_channels: bool = true,
         /// Whether there is a `b`, as there is by default.
         bias: bool = true,
-        /// The first value of `b`.
+        /// The first value of `b`. An array keeps its shape, and is broadcast over the output.
         init_bias: Initializer = 0.0,
         /// The type of the parameters. By default that of the input.
         data_type: Option<DataType>,
@@ -191,7 +191,11 @@ impl Bank {
 
     fn biased(&self, y: Function, init: Option<Initializer>, rank: usize) -> Result<Function> {
         let Some(init) = init else { return Ok(y) };
-        y + parameter("b", self.channels().append(&vec![1; rank]), self.data_type, init)
+        let shape = match &init {
+            Initializer::Values(values) => values.shape().clone(),
+            _ => self.channels().append(&vec![1; rank]),
+        };
+        y + parameter("b", shape, self.data_type, init)
     }
 
     /// `x` with an axis of channels.

@@ -62,7 +62,8 @@ layers! {
     ) {
         block("LayerNormalization", ["x"], &name, |[x]| {
             let centred = (x - ops::reduce_mean(x))?;
-            let deviation = ops::sqrt(ops::reduce_mean(&centred * &centred))?;
+            // The root has no finite slope at 0, which a constant sample would reach.
+            let deviation = ops::sqrt(ops::reduce_mean(&centred * &centred)? + 1e-30)?;
             let scale = parameter("scale", inferred(1), data_type, init_scale)?;
             centred / (deviation + epsilon) * scale + parameter("bias", inferred(1), data_type, init_bias)?
         })
