@@ -51,7 +51,10 @@ pub(super) fn sparse<T: Element + FastFloat>(
 /// The finite number that is the first word of `text`, and its length.
 #[inline(always)]
 fn number<T: Element + FastFloat>(text: &[u8]) -> Option<(T, usize)> {
-    plain_decimal(text).or_else(|| any_number(text))
+    match plain_decimal(text) {
+        None => any_number(text),
+        plain => plain,
+    }
 }
 
 /// A word such as `-12.75`, of so few digits that one division rounds it right.
@@ -73,6 +76,7 @@ fn plain_decimal<T: Element>(text: &[u8]) -> Option<(T, usize)> {
     is_plain.then(|| (T::from_f64(f64::from(mantissa as u32) / power * [1.0, -1.0][start]), end))
 }
 
+#[inline(never)]
 fn any_number<T: Element + FastFloat>(text: &[u8]) -> Option<(T, usize)> {
     let (value, length) = fast_float2::parse_partial::<T, _>(text).ok()?;
     (text.get(length).is_none_or(is_blank) && value.into().is_finite()).then_some((value, length))
