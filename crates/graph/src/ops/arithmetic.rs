@@ -2,6 +2,7 @@
 
 use cinetik_core::{Result, ensure};
 
+use super::composite::binary;
 use crate::graph::infer::refine;
 use crate::primitives::Elementwise;
 use crate::table::ops;
@@ -10,17 +11,17 @@ use crate::{Block, Function, Operand, Variable};
 ops! {
     /// The sum of two tensors, element by element and with broadcasting.
     pub fn plus(left: Variable, right: Variable; name: String) {
-        Function::primitive(Elementwise::Plus, [left, right], &name)
+        binary(Elementwise::Plus, left, right, &name)
     }
 
     /// The difference of two tensors, element by element and with broadcasting.
     pub fn minus(left: Variable, right: Variable; name: String) {
-        Function::primitive(Elementwise::Minus, [left, right], &name)
+        binary(Elementwise::Minus, left, right, &name)
     }
 
     /// The product of two tensors, element by element and with broadcasting.
     pub fn element_times(left: Variable, right: Variable; name: String) {
-        Function::primitive(Elementwise::ElementTimes, [left, right], &name)
+        binary(Elementwise::ElementTimes, left, right, &name)
     }
 
     /// The quotient of two tensors, element by element and with broadcasting. Division by 0 gives 0.
@@ -63,7 +64,7 @@ ops! {
 
     /// `base` to the power of `exponent`. Every power of 0 is 0, except the zeroth.
     pub fn pow(base: Variable, exponent: Variable; name: String) {
-        Function::primitive(Elementwise::Pow, [base, exponent], &name)
+        binary(Elementwise::Pow, base, exponent, &name)
     }
 
     /// The exponential function.
@@ -78,7 +79,7 @@ ops! {
 
     /// `log(exp(left) + exp(right))`, without overflow.
     pub fn log_add_exp(left: Variable, right: Variable; name: String) {
-        Function::primitive(Elementwise::LogPlus, [left, right], &name)
+        binary(Elementwise::LogPlus, left, right, &name)
     }
 
     /// The largest whole number that is not above `arg`.

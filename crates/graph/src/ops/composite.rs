@@ -2,7 +2,9 @@
 
 use cinetik_core::{Dictionary, Result, invalid};
 
-use crate::{Block, Function, Variable};
+use super::reconcile_dynamic_axes;
+use crate::primitives::Elementwise;
+use crate::{Block, DynamicAxes, Function, Variable};
 
 /// Like [`Function::block_of`], for a block that records its `attributes`.
 pub(super) fn composite<const N: usize>(
@@ -15,6 +17,15 @@ pub(super) fn composite<const N: usize>(
     let placeholders = operands.each_ref().map(Variable::stand_in);
     let body = build(&placeholders).map_err(|error| error.within(op_name))?;
     Block::new(op_name, &body, placeholders.into())?.with_attributes(attributes).apply(operands.into(), name, None)
+}
+
+/// Applies `op`. A batch that meets sequences is first repeated along them, as CNTK needs to run a saved model.
+pub(super) fn binary(op: Elementwise, left: Variable, right: Variable, name: &str) -> Result<Function> {
+    let beside = |x: &Variable, other: &Variable| match (x.dynamic_axes(), other.dynamic_axes()) {
+        (DynamicAxes::Batch, DynamicAxes::Sequence(_)) => reconcile_dynamic_axes(x, other)?.output(),
+        _ => Ok(x.clone()),
+    };
+    Function::primitive(op, [beside(&left, &right)?, beside(&right, &left)?], name)
 }
 
 /// The rank of `x`, if it is known yet.

@@ -2,6 +2,7 @@
 
 use cinetik_core::Result;
 
+use super::composite::binary;
 use crate::primitives::Elementwise;
 use crate::table::ops;
 use crate::{Function, Operand, Variable};
@@ -9,32 +10,32 @@ use crate::{Function, Operand, Variable};
 ops! {
     /// 1 where `left == right`, and 0 elsewhere.
     pub fn equal(left: Variable, right: Variable; name: String) {
-        Function::primitive(Elementwise::Equal, [left, right], &name)
+        binary(Elementwise::Equal, left, right, &name)
     }
 
     /// 1 where `left != right`, and 0 elsewhere.
     pub fn not_equal(left: Variable, right: Variable; name: String) {
-        Function::primitive(Elementwise::NotEqual, [left, right], &name)
+        binary(Elementwise::NotEqual, left, right, &name)
     }
 
     /// 1 where `left < right`, and 0 elsewhere.
     pub fn less(left: Variable, right: Variable; name: String) {
-        Function::primitive(Elementwise::Less, [left, right], &name)
+        binary(Elementwise::Less, left, right, &name)
     }
 
     /// 1 where `left <= right`, and 0 elsewhere.
     pub fn less_equal(left: Variable, right: Variable; name: String) {
-        Function::primitive(Elementwise::LessEqual, [left, right], &name)
+        binary(Elementwise::LessEqual, left, right, &name)
     }
 
     /// 1 where `left > right`, and 0 elsewhere.
     pub fn greater(left: Variable, right: Variable; name: String) {
-        Function::primitive(Elementwise::Greater, [left, right], &name)
+        binary(Elementwise::Greater, left, right, &name)
     }
 
     /// 1 where `left >= right`, and 0 elsewhere.
     pub fn greater_equal(left: Variable, right: Variable; name: String) {
-        Function::primitive(Elementwise::GreaterEqual, [left, right], &name)
+        binary(Elementwise::GreaterEqual, left, right, &name)
     }
 
     /// `value_if_true` where `flag` is not 0, and `value_if_false` elsewhere.

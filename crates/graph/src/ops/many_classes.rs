@@ -63,9 +63,9 @@ ops! {
         let (w1, b1) = (parameter("hsoftmax_w1", &[width, classes])?, parameter("hsoftmax_b1", &[classes])?);
         let w2 = parameter("hsoftmax_w2s", &[classes, width, labels])?;
         let b2 = parameter("hsoftmax_b2s", &[classes, labels])?;
-        let shares = |w: Function, b: Function| softmax(times(&input_var, reshape(w, [width, labels]))? + reshape(b, labels));
+        let shares = |w: Function, b: Function| softmax(reshape(b, labels)? + times(&input_var, reshape(w, [width, labels])));
 
-        let of_classes = softmax(times(&input_var, w1)? + b1)?;
+        let of_classes = softmax(b1 + times(&input_var, w1))?;
         let index = reshape(label_index, Shape::scalar())?;
         let class = floor((&index + 0.5)? / labels as f64)?;
         let of_label = dot(shares(gather(&w2, &class)?, gather(&b2, &class)?), one_hot(round(index - (&class * labels as f64)), labels))?;

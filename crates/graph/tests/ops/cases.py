@@ -218,7 +218,7 @@ def criteria():
     graph = call("labels_to_graph", steps(3, lengths=(6, 3), values=frames))
     yield graph
     yield call("forward_backward", graph, steps(3, lengths=(6, 3)), 2)
-    yield ours(call("forward_backward", graph, steps(3, lengths=(6, 3)), 2, delayConstraint=0))
+    yield call("forward_backward", graph, steps(3, lengths=(6, 3)), 2, delayConstraint=0)
     tokens = [steps(3, lengths=(4, 2), values=one_hots(3, *row)) for row in ([0, 0, 1, 2, 1, 1], [0, 2, 2, 1, 0, 1])]
     yield call("metrics.edit_distance_error", *tokens)
     yield call("metrics.edit_distance_error", *tokens, subPen=3, squashInputs=True, tokensToIgnore=[2])
