@@ -12,7 +12,7 @@ use crate::{DynamicAxes, Type, Variable};
 
 #[derive(Default)]
 pub(super) struct Minibatch {
-    /// The batch, then each sequence axis.
+    /// The batch, then each sequence axis, then each batch that `to_batch` makes apart from the first.
     pub extents: Vec<Extent>,
     /// For each extent, the slot that set it.
     setters: Vec<Option<usize>>,
@@ -52,7 +52,7 @@ pub(super) fn checked(value: &Value, ty: &Type) -> Result<Samples> {
 impl Minibatch {
     /// Reads the arguments for the input `slots` of `flat`.
     pub fn new(flat: &Flat, slots: &[usize], arguments: &Arguments) -> Result<Self> {
-        let spaces = 1 + flat.axes.len();
+        let spaces = flat.space_count();
         let mut minibatch =
             Self { extents: vec![Extent::Items(0); spaces], setters: vec![None; spaces], ..Self::default() };
         for &slot in slots {

@@ -12,7 +12,7 @@ use crate::Variable;
 use crate::lower::flat::{Action, Flat};
 use crate::lower::specialise::{Sizes, specialise};
 use crate::lower::wiring::{Feed, Wiring};
-use crate::lower::{Draft, Form, Lowering, Manner};
+use crate::lower::{Draft, Form, Manner};
 use crate::primitives::OpCode;
 
 /// Each plan may keep a packed copy of the weights, so a large model keeps few plans: this many numbers' worth.
@@ -83,8 +83,8 @@ impl Segment {
     /// The program for the sizes of `minibatch`.
     pub fn compiled(&self, flat: &Arc<Flat>, minibatch: &Minibatch, purpose: &Purpose) -> Result<Arc<Compiled>> {
         let length = |space| match space {
-            Lowering::BATCH => minibatch.rows(space),
-            _ => minibatch.sequences(space).longest(),
+            _ if flat.is_sequence(space) => minibatch.sequences(space).longest(),
+            _ => minibatch.rows(space),
         };
         let sizes = Sizes {
             shapes: minibatch.shapes.iter().filter(|(slot, _)| self.typed[*slot]).cloned().collect(),

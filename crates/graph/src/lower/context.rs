@@ -115,7 +115,7 @@ impl Lowering {
             return boundary;
         }
         let earlier = self.wiring.borrow().feeds.iter().filter(|feed| matches!(feed, Feed::History(_))).count();
-        let space = Space::Given(1 + self.flat.axes.len() + earlier);
+        let space = Space::Given(self.flat.space_count() + earlier);
         let history = self.feed(Feed::History(step), ir::Type::new(space, self.shape(x)), Role::Data);
         let map = self.given_map(MapRecipe::Carried { steps, offset });
         let carried = self.rows(map, self.splat(1.0, &ir::Type::new(space, [])), steps);

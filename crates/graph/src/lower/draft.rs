@@ -72,7 +72,7 @@ impl Draft {
 
     fn leaf(&self, slot: usize, ty: &Type, differentiated: bool) -> Id {
         let (flat, sparse) = (&self.flat, ty.is_sparse && !differentiated);
-        let (variable, ty) = (&flat.slots[slot].variable, flat.ir_type(ty));
+        let (variable, ty) = (&flat.slots[slot].variable, flat.ir_type(slot, ty));
         if let Some(number) = flat.fixed_number(slot) {
             self.splat(number, &ty)
         } else if variable.has_value() {
@@ -90,7 +90,7 @@ impl Draft {
         b.step.set(index);
         let mut inputs = Vec::with_capacity(step.inputs.len());
         for (position, &slot) in step.inputs.iter().enumerate() {
-            let ty = || flat.ir_type(&types[slot]);
+            let ty = || flat.ir_type(slot, &types[slot]);
             inputs.push(match self.slots[slot] {
                 _ if !step.reads(position) => b.splat(0.0, &ty()),
                 Some(id) => id,
@@ -101,7 +101,7 @@ impl Draft {
                 }
             });
         }
-        let outputs: Vec<_> = types[step.outputs.clone()].iter().map(|ty| flat.ir_type(ty)).collect();
+        let outputs: Vec<_> = step.outputs.clone().map(|slot| flat.ir_type(slot, &types[slot])).collect();
         let aligned = |inputs: &[Id]| {
             let rows = inputs.iter().map(|&input| b.space(input)).max().unwrap_or(Space::Single);
             inputs.iter().map(|&input| b.align(input, rows)).collect::<Vec<_>>()
@@ -137,10 +137,13 @@ impl Draft {
         if let Some(&id) = self.variables.borrow().get(&variable.id()) {
             return Ok(id);
         }
-        let slot = self.flat.slots.iter().find(|slot| slot.variable == *variable && variable.is_input());
+        let slot =
+            self.flat.slots.iter().enumerate().find(|(_, slot)| slot.variable == *variable && variable.is_input());
         let id = match slot {
             // Only its lengths matter.
-            Some(slot) if slot.ty.shape.is_concrete() => self.declare_zeros(&self.flat.ir_type(&slot.ty)),
+            Some((index, slot)) if slot.ty.shape.is_concrete() => {
+                self.declare_zeros(&self.flat.ir_type(index, &slot.ty))
+            }
             _ => self.feed(Feed::Weight(variable.clone()), ir::Type::single(variable.value()?.shape()), Role::Weight),
         };
         self.variables.borrow_mut().insert(variable.id(), id);

@@ -9,6 +9,7 @@ use parking_lot::ReentrantMutex;
 use rustc_hash::FxHashMap;
 
 use super::Lowering;
+use super::batches::own_batches;
 use crate::graph::infer::{self, Trust};
 use crate::graph::node::NodeRef;
 use crate::graph::order::{Edge, Group, groups};
@@ -26,6 +27,8 @@ pub(crate) struct Flat {
     pub roots: Vec<usize>,
     /// The names of the sequence axes, whose spaces follow that of the batch.
     pub axes: Vec<Arc<str>>,
+    /// For each slot whose batch is not the minibatch's, the number of its own. Their spaces follow those of `axes`.
+    pub own_batches: FxHashMap<usize, usize>,
 }
 
 /// One value.
@@ -97,6 +100,7 @@ impl Flat {
         }
         let mut flat = inliner.flat;
         flat.steps.iter().try_for_each(|step| flat.check_precision(step))?;
+        flat.own_batches = own_batches(&flat);
         flat.groups =
             groups(next, &edges).map_err(|step| infer::cycle_without_delay(&flat.steps[step].node.label()))?;
         Ok(flat)
@@ -124,24 +128,27 @@ impl Flat {
         self.slots.iter().enumerate().filter(counts).filter_map(|(_, slot)| slot.ty.data_type).max().unwrap_or_default()
     }
 
-    pub fn space(&self, axes: &DynamicAxes) -> Space {
-        match axes {
+    pub fn space_of(&self, slot: usize) -> Space {
+        match &self.slots[slot].ty.axes {
             DynamicAxes::None | DynamicAxes::Unknown => Space::Single,
-            DynamicAxes::Batch => Lowering::BATCH,
+            DynamicAxes::Batch => {
+                self.own_batches.get(&slot).map_or(Lowering::BATCH, |own| Space::Given(1 + self.axes.len() + own))
+            }
             DynamicAxes::Sequence(name) => Space::Given(1 + self.axes.iter().take_while(|axis| *axis != name).count()),
         }
     }
 
-    pub fn space_of(&self, slot: usize) -> Space {
-        self.space(&self.slots[slot].ty.axes)
+    /// The number of spaces that slots lie in, the single one aside.
+    pub fn space_count(&self) -> usize {
+        1 + self.axes.len() + self.own_batches.values().max().map_or(0, |last| last + 1)
     }
 
     pub fn is_sequence(&self, space: Space) -> bool {
         matches!(space, Space::Given(index) if (1..=self.axes.len()).contains(&index))
     }
 
-    pub fn ir_type(&self, ty: &Type) -> ir::Type {
-        ir::Type::new(self.space(&ty.axes), &ty.shape)
+    pub fn ir_type(&self, slot: usize, ty: &Type) -> ir::Type {
+        ir::Type::new(self.space_of(slot), &ty.shape)
     }
 
     /// The step that computes `slot`.

@@ -1,6 +1,7 @@
 //! Turns a graph into a program: [`flat`] inlines blocks, [`specialise`] makes shapes concrete, and [`Draft`] has each
 //! primitive add itself through a [`Lowering`].
 
+mod batches;
 mod context;
 mod draft;
 pub(crate) mod flat;

@@ -76,7 +76,7 @@ fn infer_step(flat: &Flat, step: &Step, sizes: &Sizes, trust: Trust, types: &mut
         Action::User(_) => return Ok(false),
     };
     if step.unpacks() {
-        let space = flat.space(&inputs[0].axes);
+        let space = flat.space_of(step.inputs[0]);
         let length = sizes.unpacked.iter().find(|(unpacked, _)| *unpacked == space).map(|(_, length)| *length);
         let length = length.ok_or_else(|| invalid!("the operand has no such axis"))?;
         shapes.iter_mut().filter(|shape| !shape.is_unknown()).for_each(|shape| shape[0] = length);

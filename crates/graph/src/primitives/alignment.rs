@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use cinetik_core::{Dictionary, Result, Shape, ensure};
-use cinetik_ir::{self as ir, Builder, HostContext, Id, Reduction, Space};
+use cinetik_ir::{self as ir, HostContext, Id, Reduction, Space};
 use rayon::prelude::*;
 
 use super::geometry::unify_shapes;
@@ -101,7 +101,7 @@ impl Family for Alignment {
             Self::Ctc { blank, delay } => ctc(b, first, second, blank, delay),
             Self::EditDistance(editing) => {
                 let (tokens, spaces) =
-                    ([first, second].map(|x| first_maximum(b, x, &[0])), [first, second].map(|x| b.space(x)));
+                    ([first, second].map(|x| first_maximum(b, x, &[0])), [first, second].map(|x| rows_of(b, x)));
                 let run = move |args: &[Vec<f64>], context: &HostContext| {
                     let [given, wanted] = [0, 1].map(|i| editing.tokens(&args[i], &sequences(context, spaces[i])));
                     ensure!(given.len() == wanted.len(), "{} sequences meet {}", given.len(), wanted.len());
@@ -116,9 +116,14 @@ impl Family for Alignment {
     }
 }
 
+/// The space of `x`, and whether it is one of sequences.
+fn rows_of(b: &Lowering, x: Id) -> (Space, bool) {
+    (b.space(x), b.is_sequence(b.space(x)))
+}
+
 /// The rows of each sequence. The items of a batch count as sequences of one step.
-fn sequences(context: &HostContext, space: Space) -> Vec<Vec<usize>> {
-    if space == Lowering::BATCH {
+fn sequences(context: &HostContext, (space, is_sequence): (Space, bool)) -> Vec<Vec<usize>> {
+    if !is_sequence {
         return (0..context.rows.count(space)).map(|row| vec![row]).collect();
     }
     let layout = context.rows.layout(space);
@@ -155,10 +160,10 @@ impl Editing {
     }
 }
 
-fn ctc(b: &Builder, labels: Id, scores: Id, blank: usize, delay: Option<usize>) -> Id {
+fn ctc(b: &Lowering, labels: Id, scores: Id, blank: usize, delay: Option<usize>) -> Id {
     let (ty, log_shares) = (b.ty(scores), b.sub(scores, b.log_sum_exp(scores, &[0])));
     let starts = b.equal(b.reduce(Reduction::Max, labels, &[0]), 2.0);
-    let (args, space, classes) = ([log_shares, first_maximum(b, labels, &[0]), starts], ty.space, ty.width());
+    let (args, space, classes) = ([log_shares, first_maximum(b, labels, &[0]), starts], rows_of(b, scores), ty.width());
     let [loss, occupancy] = on_host(b, "ForwardBackward", &args, [ir::Type::single([]), ty], move |args, context| {
         let align = |rows: &Vec<usize>| {
             let started = rows.iter().enumerate().filter(|(_, row)| args[2][**row] != 0.0);

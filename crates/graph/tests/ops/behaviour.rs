@@ -116,3 +116,14 @@ fn samples_follow_their_weights() {
     assert_eq!(values(reduce_sum::with().axis(0).of(random_sample(&weights, 3, false))), [1.0, 0.0, 1.0, 1.0]);
     assert!(random_sample(&weights, 4, false).unwrap().eval(&[]).is_err());
 }
+
+#[test]
+fn a_batch_made_from_a_static_axis_has_a_size_of_its_own() {
+    let x = Variable::input("x", Type::batch(2).with_gradient()).unwrap();
+    let y = square(to_batch(reshape(unpack_batch(&x), 4))).unwrap();
+    let data = Value::batch(2, &[1.0f32, 2.0, 3.0, 4.0]).unwrap();
+    assert_eq!(y.eval(&[(&x, &data)]).unwrap().data(), &Array::from(vec![1.0f32, 4.0, 9.0, 16.0]));
+    let gradient = y.grad(&[(&x, &data)], std::slice::from_ref(&x)).unwrap();
+    assert_eq!(gradient[0].to_vec::<f32>().unwrap(), [2.0, 4.0, 6.0, 8.0]);
+    assert!((y + &x).unwrap().eval(&[(&x, &data)]).is_err());
+}
