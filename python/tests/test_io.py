@@ -46,6 +46,14 @@ def test_data_of_one_chunk_is_shuffled_as_by_cntk(tmp_path):
     assert source.next_minibatch(10)[source["x"]].asarray().ravel().tolist() == [4, 7, 3, 9, 1, 2, 8, 6, 5, 0]
 
 
+def test_short_and_unused_rows_are_each_reported_once(tmp_path, capfd):
+    path = write(tmp_path / "a.ctf", "0 |w 1:1 |y 1\n0 |w3:1\n1 |w 2:1 |y 1\n1 |other 5\n")
+    MinibatchSource(C.io.CTFDeserializer(path, STREAMS)).next_minibatch(9)
+    short, unused = capfd.readouterr().err.splitlines()
+    assert "line 1: stream 'label' (|y): the sample has 1 of 2 values" in short
+    assert "line 2: '0 |w3:1' has no field" in unused
+
+
 def test_a_position_survives_pickling(text):
     first, second = MinibatchSource(text), MinibatchSource(text)
     first.next_minibatch(7)

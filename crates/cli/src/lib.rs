@@ -1,6 +1,7 @@
 //! The `cinetik` command. It is a library so that the Python package can install it too.
 
 mod bench;
+mod binary;
 mod data;
 mod eval;
 mod inspect;
@@ -25,7 +26,7 @@ enum Command {
     Inspect(Model),
     /// Runs a model on CTF, CSV or .npy data
     Eval(eval::Eval),
-    /// Saves a model in another format
+    /// Saves a model in another format, or CTF data as CBF
     Convert {
         #[command(flatten)]
         model: Model,
@@ -34,6 +35,8 @@ enum Command {
         /// cntk, cntk-v1, onnx, onnx-external or safetensors [default: by the extension, or else cntk]
         #[arg(long)]
         format: Option<Format>,
+        #[command(flatten)]
+        binary: binary::Binary,
     },
     /// Draws a model's graph
     Plot {
@@ -73,7 +76,12 @@ impl Command {
         match self {
             Self::Inspect(model) => printed(out.write_all(inspect::report(&model.open()?).as_bytes())),
             Self::Eval(eval) => eval.run(out),
-            Self::Convert { model, to, format } => format.unwrap_or_else(|| Format::of(&to)).save(&model.open()?, to),
+            Self::Convert { model, to, binary, .. } if binary.is_wanted() => {
+                printed(writeln!(out, "{} sequences written", binary.convert(&model.model, &to)?))
+            }
+            Self::Convert { model, to, format, .. } => {
+                format.unwrap_or_else(|| Format::of(&to)).save(&model.open()?, to)
+            }
             Self::Plot { model, to } => {
                 let picture = match to.extension().and_then(|extension| extension.to_str()) {
                     Some("svg") => plot::svg(&model.open()?),

@@ -10,7 +10,7 @@ use cinetik_graph::{DynamicAxes, Function, Item, Variable, combine};
 #[derive(clap::Args)]
 pub struct Model {
     /// A CNTK or ONNX file
-    model: PathBuf,
+    pub model: PathBuf,
     /// Keeps only the part of the model that computes this output or layer
     #[arg(long = "output", value_name = "NAME")]
     outputs: Vec<String>,

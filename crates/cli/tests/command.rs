@@ -64,3 +64,16 @@ fn a_converted_model_is_inspected_drawn_and_timed() {
     let report = cinetik(&folder, "bench sums.model --runs 2").unwrap();
     assert!(report.contains("median") && report.contains("(loop)") && !report.contains(" -\n"), "{report}");
 }
+
+#[test]
+fn text_data_converts_to_binary() {
+    use cinetik_io::{CbfDeserializer, MinibatchSource, Shuffle, Source};
+    let folder = folder();
+    fs::write(folder.path().join("a.ctf"), "0 |w 2:1 |y 0.1\n0 |w 0:1\n1 |w 1:1 |y 7\n").unwrap();
+    let said = cinetik(&folder, "convert a.ctf a.cbf --stream words=w:3:sparse --stream y:1 --double");
+    assert_eq!(said.unwrap(), "2 sequences written\n");
+    let binary = CbfDeserializer::open(folder.path().join("a.cbf")).unwrap();
+    let minibatch =
+        MinibatchSource::builder(binary).shuffle(Shuffle::Off).build().unwrap().next_minibatch(3).unwrap().unwrap();
+    assert_eq!((minibatch["words"].samples, minibatch["y"].value.to_vec::<f64>().unwrap()), (3, vec![0.1, 7.0]));
+}

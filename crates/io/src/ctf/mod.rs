@@ -18,7 +18,7 @@ use self::parser::{Block, Fault, Field, Head, Parser};
 use crate::chunk::Tables;
 use crate::fault::{in_file, in_line, warn};
 use crate::file::DataFile;
-use crate::pool::POOL;
+use crate::pool::pool;
 use crate::stream::check_streams;
 use crate::{Chunk, Deserializer, StreamInformation, Tolerance};
 
@@ -36,7 +36,8 @@ pub struct CtfDeserializer {
     has_ids: bool,
     chunks: Vec<Range<u64>>,
     tolerance: Tolerance,
-    warned_of_short_row: AtomicBool,
+    /// Whether a short row has been reported, and an unused one.
+    warned: [AtomicBool; 2],
     /// The number of lines before some line starts, so that many faults do not each count from the top.
     lines_before: Mutex<BTreeMap<u64, usize>>,
 }
@@ -51,8 +52,8 @@ impl CtfDeserializer {
         let fields = streams.iter().map(Field::new).collect::<Result<_>>()?;
         let file = DataFile::open(path.as_ref())?;
         let has_ids = first_row_has_id(&file)?;
-        let (chunks, tolerance, warned_of_short_row, lines_before) = Default::default();
-        Self { file, streams, fields, has_ids, chunks, tolerance, warned_of_short_row, lines_before }
+        let (chunks, tolerance, warned, lines_before) = Default::default();
+        Self { file, streams, fields, has_ids, chunks, tolerance, warned, lines_before }
             .chunk_bytes(Self::DEFAULT_CHUNK_BYTES)
     }
 
@@ -132,15 +133,17 @@ impl Deserializer for CtfDeserializer {
     fn chunk(&self, index: usize) -> Result<Arc<dyn Chunk>> {
         let ranges = self.cut(self.chunks[index].clone(), BLOCK_BYTES)?;
         let blocks: Vec<_> =
-            POOL.install(|| ranges.par_iter().map_init(Vec::new, |text, range| self.parse(range, text)).collect());
+            pool().install(|| ranges.par_iter().map_init(Vec::new, |text, range| self.parse(range, text)).collect());
         let mut tables = Vec::new();
         for (range, block) in ranges.iter().zip(blocks) {
-            let Block { table, faults, short_row } = block?;
+            let Block { table, faults, short_row, unused_row } = block?;
             for fault in faults {
                 self.tolerance.excuse(self.locate(range.start, fault)?)?;
             }
-            if let Some(row) = short_row.filter(|_| !self.warned_of_short_row.swap(true, Ordering::Relaxed)) {
-                warn(self.locate(range.start, row)?);
+            for (row, warned) in [short_row, unused_row].into_iter().zip(&self.warned) {
+                if let Some(row) = row.filter(|_| !warned.swap(true, Ordering::Relaxed)) {
+                    warn(self.locate(range.start, row)?);
+                }
             }
             tables.push(table);
         }

@@ -80,6 +80,8 @@ pub(super) struct Block {
     pub faults: Vec<Fault>,
     /// The first dense sample that had to be filled up with zeros.
     pub short_row: Option<Fault>,
+    /// The first line of a sequence that gave no stream a sample.
+    pub unused_row: Option<Fault>,
 }
 
 /// The sequence being read.
@@ -102,7 +104,7 @@ pub(super) struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     pub fn new(fields: &'a [Field], has_ids: bool, fault_limit: usize) -> Self {
-        let block = Block { table: Table::empty(fields.len()), faults: Vec::new(), short_row: None };
+        let block = Block { table: Table::empty(fields.len()), faults: Vec::new(), short_row: None, unused_row: None };
         let seen_on = vec![None; fields.len()];
         Self { fields, has_ids, fault_limit, block, open: None, seen_on, small: SmallNumbers::new() }
     }
@@ -136,6 +138,11 @@ impl<'a> Parser<'a> {
         {
             self.block.faults.push(Fault { line_start, cause });
             self.open.iter_mut().for_each(|open| open.is_sound = false);
+        }
+        if self.block.unused_row.is_none() && self.block.faults.is_empty() && !self.seen_on.contains(&Some(line_start))
+        {
+            let cause = format!("{} has no field that a stream asks for; such lines are passed over", quoted(line));
+            self.block.unused_row = Some(Fault { line_start, cause });
         }
     }
 

@@ -87,7 +87,7 @@ impl Cursor {
                 own_room = own_room.saturating_sub(size);
             }
             room = room.saturating_sub(size);
-            let ends_sweep = self.advance(timeline, entry);
+            let ends_sweep = self.advance(timeline, entry)?;
             // Where chunks are empty, a worker may find nothing in sweep after sweep.
             if ends_sweep && plan.ends_sweep && plan.pieces.is_empty() && is_shuffled {
                 break;
@@ -112,7 +112,7 @@ impl Cursor {
             let Some(entry) = self.peek(timeline)? else { break };
             let rest = Piece { steps: Some(0..entry.samples as usize), ..self.piece(timeline, entry) };
             let chunk_index = self.loaded().chunks[entry.chunk as usize].0;
-            let lane = Lane { chunk_index, rest, ends_sweep: self.advance(timeline, entry) };
+            let lane = Lane { chunk_index, rest, ends_sweep: self.advance(timeline, entry)? };
             self.lanes.resize(self.lanes.len().max(i + 1), None);
             self.lanes[i] = Some(lane);
         }
@@ -170,15 +170,19 @@ impl Cursor {
     }
 
     /// Steps over `entry`, and tells whether it was the last of a sweep.
-    fn advance(&mut self, timeline: &Timeline, entry: Entry) -> bool {
+    fn advance(&mut self, timeline: &mut Timeline, entry: Entry) -> Result<bool> {
         let sweep = self.sweep;
         self.samples += entry.samples as usize;
         self.sequences += 1;
         self.entry += 1;
         if self.entry == self.loaded().entries.len() {
             ((self.sweep, self.first_chunk), self.entry) = (timeline.after(self.loaded()), 0);
+            // The chunks that are left in the sweep may all be empty.
+            if self.sweep == sweep {
+                self.peek(timeline)?;
+            }
         }
-        self.sweep > sweep
+        Ok(self.sweep > sweep)
     }
 
     pub fn checkpoint(&self) -> Dictionary {
@@ -227,7 +231,7 @@ impl Cursor {
         while self.samples < samples
             && let Some(entry) = self.peek(timeline)?
         {
-            if self.advance(timeline, entry) && self.sweep == 1 {
+            if self.advance(timeline, entry)? && self.sweep == 1 {
                 self.sweep = (samples / self.samples).max(1);
                 (self.samples, self.sequences) = (self.samples * self.sweep, self.sequences * self.sweep);
             }

@@ -9,11 +9,13 @@ use super::cursor::{Cursor, Plan};
 use super::pack::Spares;
 use super::timeline::Timeline;
 use crate::fault::warn;
-use crate::pool::POOL;
+use crate::pool::pool;
 use crate::{Builder, Deserializer, Minibatch, Shuffle, Source, StreamInformation, Worker};
 
 /// With two under way, no thread idles while the last image of one is decoded.
 const MINIBATCHES_AHEAD: usize = 2;
+/// Data that repeats would fill a minibatch of any size, and memory with it.
+const MAX_REPEATED: usize = 1 << 26;
 
 /// Minibatches from one or more deserializers: shuffled, repeated, cut and shared out as its [`Builder`] says.
 pub struct MinibatchSource {
@@ -96,7 +98,7 @@ impl MinibatchSource {
     fn start_decoding(&self, plan: Plan, cursor_after: Cursor) -> Decoding {
         let (streams, tolerance) = (self.streams().to_vec(), self.timeline.options.tolerance.clone());
         let (spares, (sender, result)) = (self.spares.clone(), sync_channel(1));
-        POOL.spawn_fifo(move || _ = sender.send(plan.decode(&streams, &tolerance, &spares)));
+        pool().spawn_fifo(move || _ = sender.send(plan.decode(&streams, &tolerance, &spares)));
         Decoding { result, cursor_after }
     }
 }
@@ -108,11 +110,9 @@ impl Source for MinibatchSource {
 
     fn next_share(&mut self, samples: usize, worker: Worker) -> Result<Option<Minibatch>> {
         ensure!(samples > 0, "the minibatch size must be positive");
-        let limit = 1 << 28;
-        ensure!(
-            samples <= limit || !self.is_infinite(),
-            "endless data gives minibatches of up to {limit} samples, not {samples}"
-        );
+        let Options { max_samples, max_sweeps, .. } = self.timeline.options;
+        let is_bounded = max_sweeps.is_some() || samples.min(max_samples.unwrap_or(samples)) <= MAX_REPEATED;
+        ensure!(is_bounded, "without max_sweeps, a minibatch has up to {MAX_REPEATED} samples, not {samples}");
         let previous = self.request.replace((samples, worker));
         if previous != self.request {
             self.ahead.clear();

@@ -9,7 +9,7 @@ use super::archive::Archive;
 use super::utterance_key;
 use crate::fault::{in_file, in_line, quoted, warn};
 use crate::file::{DataFile, natural, unquoted};
-use crate::pool::POOL;
+use crate::pool::pool;
 use crate::{Chunk, Deserializer, Key, Samples, Selection, StreamInformation};
 
 /// A quarter of an hour of speech.
@@ -151,7 +151,7 @@ impl Deserializer for HtkDeserializer {
             Err(error) => Err(in_line(&self.script, utterance.line, error)),
         };
         let listed = &self.utterances[self.chunks[index].clone()];
-        let results: Vec<_> = POOL.install(|| listed.par_iter().map_init(|| None, read).collect());
+        let results: Vec<_> = pool().install(|| listed.par_iter().map_init(|| None, read).collect());
         let utterances = results.into_iter().collect::<Result<_>>()?;
         Ok(Arc::new(Frames { utterances, width: self.frame_width, context: self.context }))
     }

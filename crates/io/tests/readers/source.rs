@@ -21,6 +21,15 @@ fn minibatches_cross_sweeps_and_keep_sequences_whole() {
 }
 
 #[test]
+fn a_sweep_ends_before_chunks_that_hold_nothing() {
+    let folder = Folder::new();
+    let path = folder.write("a.ctf", "|a 1\n|a 2\n|# the\n|# end\n|# of it\n");
+    let data = CtfDeserializer::open(path, [StreamInformation::dense("a", 1)]);
+    let mut source = in_order(data.unwrap().chunk_bytes(1).unwrap()).max_sweeps(2).build().unwrap();
+    assert_eq!(source.minibatches(1).map(|m| m.unwrap().ends_sweep()).collect::<Vec<_>>(), [false, true, false, true]);
+}
+
+#[test]
 fn workers_share_each_sweep_without_overlap() {
     let (folder, lengths) = (Folder::new(), LENGTHS.repeat(8));
     for shuffle in [Shuffle::Off, Shuffle::Chunks(2), Shuffle::Samples(20), Shuffle::default()] {
