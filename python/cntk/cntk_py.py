@@ -10,10 +10,12 @@ from ._cinetik import (
     set_fixed_random_seed,
     set_max_num_cpu_threads,
 )
+from .logging.writer import ProgressWriter
 
 __all__ = [
     "Dictionary",
     "NDArrayView",
+    "ProgressWriter",
     "Value",
     "allow_renaming_functions",
     "get_max_num_cpu_threads",

@@ -18,6 +18,7 @@ mod io;
 mod passes;
 mod settings;
 mod table;
+mod train;
 mod user;
 mod value;
 mod variable;
@@ -37,6 +38,7 @@ fn _cinetik(module: &Bound<'_, PyModule>) -> PyResult<()> {
     initializer::register(module)?;
     settings::register(module)?;
     table::register(module)?;
+    train::register(module)?;
     user::register(module)?;
     value::register(module)?;
     variable::register(module)?;

@@ -203,6 +203,46 @@ class Function(TensorOpsMixin, _cinetik.Runnable):
     def __reduce__(self) -> tuple[Any, ...]:
         return load_model, (_cinetik.model_bytes(self),)
 
+    def train(
+        self,
+        minibatch_source: Any,
+        minibatch_size: Any = 32,
+        streams: Any = None,
+        model_inputs_to_streams: Mapping[Any, Any] | None = None,
+        parameter_learners: Any = (),
+        callbacks: Any = (),
+        progress_frequency: Any = None,
+        max_epochs: int | None = None,
+        epoch_size: int | None = None,
+        max_samples: int | None = None,
+    ) -> Any:
+        """Trains with this function as the loss, or the loss and a metric.
+
+        The data is a tuple with an array for each argument, or a minibatch source with `streams` in that order. An
+        epoch is `epoch_size` samples, or else a sweep. `callbacks` are progress writers, a `CheckpointConfig`, a
+        `CrossValidationConfig` and a `TestConfig`. The result has `updates`, `epoch_summaries` and, after a test,
+        `test_summary`.
+        """
+        from ..train._fit import train
+
+        data = minibatch_source, minibatch_size, streams, model_inputs_to_streams
+        return train(
+            self, *data, parameter_learners, callbacks, progress_frequency, max_epochs, epoch_size, max_samples
+        )
+
+    def test(
+        self,
+        minibatch_source: Any,
+        minibatch_size: Any = 32,
+        streams: Any = None,
+        model_inputs_to_streams: Mapping[Any, Any] | None = None,
+        callbacks: Any = None,
+    ) -> Any:
+        """The mean of the last output as `metric`, and the number of `samples`, on data as `train` takes it."""
+        from ..train._fit import test
+
+        return test(self, minibatch_source, minibatch_size, streams, model_inputs_to_streams, callbacks)
+
     @staticmethod
     def register_udf_deserialize_callback(op_name: str, callback: Callable[..., Any]) -> None:
         """Makes loading call `callback(inputs, name, state)` for the user functions with this `op_name`."""

@@ -1,0 +1,176 @@
+//! A whole run of training, with its summaries, validation, checkpoints and test.
+
+mod checkpoints;
+mod data;
+
+use std::ops::ControlFlow;
+
+use cinetik_core::{Result, ensure};
+
+pub use checkpoints::Checkpoints;
+pub use data::Data;
+
+use crate::progress::{Phase, Totals};
+use crate::{Seen, Trainer, profiler};
+
+/// How often something is done. It is also done at the end, if anything has been learned since.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Every {
+    Samples(usize),
+    Minibatches(usize),
+    Sweeps(usize),
+}
+
+impl Every {
+    /// At the end alone.
+    pub const RUN: Self = Self::Samples(usize::MAX);
+
+    /// The number of periods that have passed, unless they have no length.
+    fn periods(self, seen: Seen) -> Option<usize> {
+        match self {
+            Self::Samples(period) => seen.samples.checked_div(period),
+            Self::Minibatches(period) => seen.minibatches.checked_div(period),
+            Self::Sweeps(period) => seen.sweeps.checked_div(period),
+        }
+    }
+}
+
+/// Tells when something is due.
+struct Timer {
+    every: Option<Every>,
+    last: Seen,
+}
+
+impl Timer {
+    /// The number of the period that has just ended, counted from 0.
+    fn due(&mut self, seen: Seen, is_end: bool) -> Option<usize> {
+        let (before, now) = (self.every?.periods(self.last)?, self.every?.periods(seen)?);
+        (now != before || is_end && seen != self.last).then(|| {
+            self.last = seen;
+            before
+        })
+    }
+}
+
+type Callback<'a> = Box<dyn FnMut(usize, Totals) -> Result<ControlFlow<()>> + 'a>;
+
+/// Measures the metric now and then while training goes on.
+pub struct Validation<'a> {
+    every: Every,
+    data: Option<Data<'a>>,
+    callback: Option<Callback<'a>>,
+}
+
+impl<'a> Validation<'a> {
+    /// Goes through `data`, from the same place each time. Without data only the callback runs.
+    pub fn new(data: impl Into<Option<Data<'a>>>, every: Every) -> Self {
+        Self { every, data: data.into(), callback: None }
+    }
+
+    /// Calls `callback` with each validation's number and result. It may change learning rates, or end the training.
+    pub fn then(self, callback: impl FnMut(usize, Totals) -> Result<ControlFlow<()>> + 'a) -> Self {
+        Self { callback: Some(Box::new(callback)), ..self }
+    }
+
+    fn run(&mut self, number: usize, trainer: &Trainer) -> Result<ControlFlow<()>> {
+        let _span = profiler::span("Validation");
+        let mut totals = Totals::default();
+        if let Some(data) = &mut self.data {
+            let start = data.source.checkpoint()?;
+            totals = trainer.evaluator()?.test(data)?;
+            data.source.restore(&start)?;
+        }
+        self.callback.as_mut().map_or(Ok(ControlFlow::Continue(())), |callback| callback(number, totals))
+    }
+}
+
+/// Trains until the data ends, every learning rate is zero, or validation says so.
+pub struct Session<'a> {
+    trainer: &'a Trainer,
+    data: Data<'a>,
+    summaries: Option<Every>,
+    validation: Option<Validation<'a>>,
+    checkpoints: Option<Checkpoints>,
+    test: Option<Data<'a>>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(trainer: &'a Trainer, data: Data<'a>) -> Self {
+        Self { trainer, data, summaries: None, validation: None, checkpoints: None, test: None }
+    }
+
+    /// Has the trainer's progress writers sum up this often.
+    pub fn summaries(self, every: impl Into<Option<Every>>) -> Self {
+        Self { summaries: every.into(), ..self }
+    }
+
+    pub fn validation(self, validation: impl Into<Option<Validation<'a>>>) -> Self {
+        Self { validation: validation.into(), ..self }
+    }
+
+    pub fn checkpoints(self, checkpoints: impl Into<Option<Checkpoints>>) -> Self {
+        Self { checkpoints: checkpoints.into(), ..self }
+    }
+
+    /// Measures the metric on `data` once training is over.
+    pub fn test(self, data: impl Into<Option<Data<'a>>>) -> Self {
+        Self { test: data.into(), ..self }
+    }
+
+    /// Runs the session, and returns the result of the test if there is one.
+    pub fn run(mut self) -> Result<Option<Totals>> {
+        self.check()?;
+        let trainer = self.trainer;
+        if let Some(checkpoints) = &self.checkpoints {
+            checkpoints.restore(trainer, self.data.source)?;
+        }
+        let mut timers = self.periods().map(|every| Timer { every, last: trainer.seen() });
+        loop {
+            let step =
+                self.data.next(trainer.seen(), |arguments, ends_sweep| trainer.step(arguments, ends_sweep, &[]))?;
+            if !step.is_some_and(|step| step.updated) || self.do_what_is_due(&mut timers, false)?.is_break() {
+                break;
+            }
+        }
+        _ = self.do_what_is_due(&mut timers, true)?;
+        if let Some(checkpoints) = &self.checkpoints {
+            checkpoints.finish(trainer, self.data.source)?;
+        }
+        self.test.as_mut().map(|data| trainer.evaluator()?.test(data)).transpose()
+    }
+
+    fn periods(&self) -> [Option<Every>; 3] {
+        [self.summaries, self.validation.as_ref().map(|it| it.every), self.checkpoints.as_ref().and_then(|it| it.every)]
+    }
+
+    /// Finds now what would otherwise fail after hours.
+    fn check(&self) -> Result<()> {
+        self.data.check("Train")?;
+        let validation = self.validation.as_ref().and_then(|validation| validation.data.as_ref());
+        for (purpose, data) in [("Cross validation", validation), ("Test", self.test.as_ref())] {
+            data.map_or(Ok(()), |data| data.check(purpose).and(self.trainer.evaluator().map(drop)))?;
+        }
+        for every in self.periods().into_iter().flatten() {
+            ensure!(every.periods(Seen::default()).is_some(), "nothing can be done every {every:?}");
+        }
+        Ok(())
+    }
+
+    /// The checkpoint comes last, so that it holds whatever the validation's callback has changed.
+    fn do_what_is_due(&mut self, timers: &mut [Timer; 3], is_end: bool) -> Result<ControlFlow<()>> {
+        let (seen, mut flow) = (self.trainer.seen(), ControlFlow::Continue(()));
+        let [summary, validation, checkpoint] = timers.each_mut().map(|timer| timer.due(seen, is_end));
+        if summary.is_some() {
+            self.trainer.summarize(Phase::Training)?;
+        }
+        if let Some((number, validation)) = validation.zip(self.validation.as_mut()) {
+            flow = validation.run(number, self.trainer)?;
+        }
+        if let Some((number, checkpoints)) = checkpoint.zip(self.checkpoints.as_ref()) {
+            checkpoints.save(number, self.trainer, self.data.source)?;
+            // As in CNTK, a profiler that has been started leaves out the warm-up before the first checkpoint.
+            profiler::set_enabled(true);
+        }
+        Ok(flow)
+    }
+}

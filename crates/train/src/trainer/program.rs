@@ -1,0 +1,83 @@
+//! The program of a training step.
+
+use std::sync::Arc;
+
+use cinetik_graph::Variable;
+use cinetik_graph::execute::{Computation, Mode};
+
+use super::Trainer;
+use crate::Learner;
+
+/// The part that a learner has in a step.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Part {
+    /// Its formula is in the program.
+    Fused,
+    /// The program gives its gradients, and it runs afterwards.
+    Separate,
+    /// Its rate is zero, so not even its gradients are computed.
+    Resting,
+}
+
+/// What one of a trainer's programs differs in from the others.
+pub(super) struct Variant {
+    parts: Vec<Part>,
+    outputs: Vec<Variable>,
+}
+
+const MOST_PROGRAMS: usize = 16;
+
+impl Trainer {
+    pub(super) fn part_of(&self, learner: &Learner) -> Part {
+        match learner.formula() {
+            _ if learner.is_resting() => Part::Resting,
+            Some(_) if self.aggregator.is_none() => Part::Fused,
+            _ => Part::Separate,
+        }
+    }
+
+    /// The program whose results are `outputs`, the summed loss and metric, and the gradients for separate learners.
+    pub(super) fn program(&self, parts: &[Part], outputs: &[Variable]) -> Arc<Computation> {
+        let mut programs = self.programs.lock();
+        if let Some((_, known)) = programs.iter().find(|(it, _)| it.parts == parts && it.outputs == outputs) {
+            return known.clone();
+        }
+        if programs.len() == MOST_PROGRAMS {
+            programs.remove(0);
+        }
+        let program = Arc::new(self.new_program(parts, outputs.to_vec()));
+        programs.push((Variant { parts: parts.to_vec(), outputs: outputs.to_vec() }, program.clone()));
+        program
+    }
+
+    fn new_program(&self, parts: &[Part], outputs: Vec<Variable>) -> Computation {
+        let metric = self.evaluator.as_ref().map(|evaluator| evaluator.metric().clone());
+        let summed: Vec<_> = [self.loss.value.clone()].into_iter().chain(metric).collect();
+        let active =
+            self.learners.iter().cloned().zip(parts.iter().copied()).filter(|(_, part)| *part != Part::Resting);
+        let active: Vec<_> = active.collect();
+        let parameters = active.iter().flat_map(|(learner, _)| learner.parameters());
+        let parameters: Vec<Variable> = parameters.cloned().map(Into::into).collect();
+        let variables = [&summed, &outputs, std::slice::from_ref(&self.loss.counted)].concat();
+        Computation::new(variables, Mode::Training, move |b| {
+            let mut results = outputs.iter().map(|output| b.value(output)).collect::<Result<Vec<_>, _>>()?;
+            for variable in &summed {
+                results.push(b.sum_all(b.value(variable)?));
+            }
+            let gradients = b.gradients(&summed[0], &parameters)?;
+            let (mut rest, mut first_array) = (&gradients[..], 0);
+            for (learner, part) in &active {
+                let own;
+                (own, rest) = rest.split_at(learner.parameters().len());
+                match learner.formula().filter(|_| *part == Part::Fused) {
+                    Some(formula) => {
+                        formula.emit(b, own, first_array)?;
+                        first_array += formula.array_count();
+                    }
+                    None => results.extend(own),
+                }
+            }
+            Ok(results)
+        })
+    }
+}

@@ -1,0 +1,4 @@
+"""Measuring a model on held-out data."""
+
+from . import evaluator
+from .evaluator import *

@@ -1,0 +1,5 @@
+"""Learners, which turn gradients into changes of parameters, and their schedules."""
+
+from .learner import *
+from .rules import *
+from .schedules import *
