@@ -31,11 +31,12 @@ impl Function {
     /// Inputs and placeholders that have no substitute are copied too. So is a substitute that is computed from a
     /// part of the graph that is copied, so that it reads the copy of that part.
     pub fn clone_graph(&self, method: CloneMethod, substitutions: &[(Variable, Variable)]) -> Result<Self> {
-        let mut copier = Copier::new(method, substitutions);
-        let entangled = copier.set_aside_entangled(self, substitutions);
         // A substitute for a result takes the place of the root itself, which no node of the graph reads.
         let replaces_root = substitutions.iter().any(|(old, _)| old.node().is_some_and(|it| it.id() == self.root.id()));
-        let copy = copier.graph(&if replaces_root { combine(self, &self.name())? } else { self.clone() })?;
+        let whole = if replaces_root { combine(self, &self.name())? } else { self.clone() };
+        let mut copier = Copier::new(method, substitutions);
+        let entangled = copier.set_aside_entangled(&whole, substitutions);
+        let copy = copier.graph(&whole)?;
         if !entangled.is_empty() {
             let stand_ins: Vec<_> =
                 entangled.iter().filter_map(|(old, _)| copier.substitutes.remove(&old.id())).collect();
@@ -74,25 +75,30 @@ impl Copier {
         walk::nodes(&function.root, |input| !self.substitutes.contains_key(&input.id()))
     }
 
-    /// The substitutions whose new variable is computed from a node to be copied. A placeholder stands in for each.
+    /// The substitutions whose new variable is, or is computed from, something to be copied. A placeholder stands in for each.
     fn set_aside_entangled<'a>(
         &mut self,
         function: &Function,
         substitutions: &'a [(Variable, Variable)],
     ) -> Vec<&'a (Variable, Variable)> {
         let originals = self.originals(function);
-        let inputs = || originals.iter().flat_map(|node| node.inputs());
-        let is_argument = |input: &Variable| !input.is_output() && !input.has_value();
+        let is_shared = |leaf: &Variable| leaf.has_value() && self.method == CloneMethod::Share;
+        let is_copied =
+            |input: &Variable| !input.is_output() && !is_shared(input) && !self.substitutes.contains_key(&input.id());
+        let mut copied: FxHashSet<_> =
+            originals.iter().flat_map(|node| node.inputs()).filter(is_copied).map(|leaf| leaf.id()).collect();
         // Merely applying a function must not take time in proportion to the graph of its arguments.
-        if substitutions.iter().all(|(old, new)| is_argument(old) || old == new)
-            && inputs().filter(is_argument).all(|argument| self.substitutes.contains_key(&argument.id()))
-            && self.method == CloneMethod::Share
-        {
+        if copied.is_empty() && substitutions.iter().all(|(old, _)| !old.is_output()) {
             return Vec::new();
         }
-        let copied: FxHashSet<_> = originals.iter().map(NodeRef::id).collect();
-        let reads_copied = |root| walk::nodes(root, |_| true).iter().any(|node| copied.contains(&node.id()));
-        let entangled = substitutions.iter().filter(|(old, new)| old != new && new.node().is_some_and(reads_copied));
+        copied.extend(originals.iter().map(NodeRef::id));
+        let reads_copied = |new: &Variable| {
+            let touches = |node: &NodeRef| {
+                copied.contains(&node.id()) || node.inputs().iter().any(|it| copied.contains(&it.id()))
+            };
+            new.node().map_or(copied.contains(&new.id()), |root| walk::nodes(root, |_| true).iter().any(touches))
+        };
+        let entangled = substitutions.iter().filter(|(old, new)| old != new && reads_copied(new));
         let stand_in = |(old, new): &&(Variable, Variable)| {
             self.substitutes.insert(old.id(), Variable::typed_placeholder("", new.ty()));
         };

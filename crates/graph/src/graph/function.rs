@@ -11,9 +11,9 @@ use super::node::{Node, NodeRef};
 use super::variable::listed;
 use super::{edits, uid};
 use crate::execute::passes::Passes;
-use crate::primitives::Primitive;
+use crate::primitives::{OpCode, Primitive};
 use crate::table::Operands;
-use crate::{Block, Operation, Type, UserFunction, Variable};
+use crate::{Block, DynamicAxes, Operation, Type, UserFunction, Variable};
 
 /// A primitive, block or user function, or a *composite*: one of those with all the graph that leads to it.
 ///
@@ -217,7 +217,15 @@ impl Function {
     /// The root function's attributes, as [`Primitive::attributes`] describes them.
     pub fn attributes(&self) -> Dictionary {
         match self.operation() {
-            Operation::Primitive(op) => op.attributes(&self.operands().iter().map(Variable::ty).collect::<Vec<Type>>()),
+            Operation::Primitive(op) => {
+                let mut attributes = op.attributes(&self.operands().iter().map(Variable::ty).collect::<Vec<Type>>());
+                // CNTK cannot name a new axis again as it loads a block, and so needs it written out.
+                let axes = self.root.output(0).dynamic_axes();
+                if matches!(op.code(), OpCode::Where | OpCode::ToSequenceOp) && axes != DynamicAxes::Unknown {
+                    attributes.set("newDynamicAxes", Vec::from_iter(axes.to_vec().into_iter().rev()));
+                }
+                attributes
+            }
             Operation::Block(block) => block.attributes().clone(),
             Operation::User(user) => user.attributes(),
             Operation::Combine => Dictionary::new(),

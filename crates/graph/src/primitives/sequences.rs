@@ -128,9 +128,6 @@ impl Family for Sequencing {
         let all = Dictionary::new();
         match self {
             Self::Where(NewAxis::Derived { scale, offset }) => all.with(SCALE, *scale).with(OFFSET, *offset),
-            Self::Where(NewAxis::Named(axes)) => {
-                all.with("newDynamicAxes", Vec::from_iter(axes.to_vec().into_iter().rev()))
-            }
             Self::Unpack { padding, mask } => {
                 all.with("sequenceUnpackPaddingValue", *padding).with("sequenceUnpackSuppressMaskOutput", !mask)
             }

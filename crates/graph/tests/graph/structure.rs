@@ -107,6 +107,11 @@ fn a_substitute_made_from_the_graph_reads_the_copy() {
     let g = (&h + 3).unwrap().output().unwrap();
     let pair = (g.clone(), ((&h * 10).unwrap() + &g).unwrap().output().unwrap());
     assert_eq!(eval((&g * &h).unwrap().clone_graph(CloneMethod::Freeze, &[pair])), [50.0, 188.0]);
+    let y = steps("y");
+    assert_eq!(
+        eval((&x * &y).unwrap().clone_graph(CloneMethod::Share, &[(y, (&x + 1).unwrap().output().unwrap())])),
+        [2.0, 6.0]
+    );
     let state = Variable::placeholder("state");
     let sum = (past_value(&state) + &x).unwrap();
     assert_eq!(eval(sum.clone_graph(CloneMethod::Share, &[(state, sum.output().unwrap())])), [1.0, 3.0]);

@@ -76,8 +76,9 @@ pub fn data_type(object: &Bound<'_, PyAny>) -> Result<DataType> {
         _ if object.is_none() || object.is(object.py().get_type::<pyo3::types::PyInt>()) => {
             return Ok(DataType::Float32);
         }
-        // CNTK's code for float32 is 1, so scripts get away with `input_variable(3, True)`.
+        // CNTK's codes are 1 for float32 and 2 for float64, so scripts get away with `input_variable(3, True)`.
         _ if object.extract::<i64>().is_ok_and(|code| code == 1) => return Ok(DataType::Float32),
+        _ if object.extract::<i64>().is_ok_and(|code| code == 2) => return Ok(DataType::Float64),
         _ => {}
     }
     let found = PyArrayDescr::new(object.py(), object).ok().and_then(|descriptor| exact_data_type(&descriptor));
