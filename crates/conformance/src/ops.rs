@@ -114,7 +114,8 @@ fn products(cases: &mut Cases) {
             b.add(b.matmul(b.dense(BATCH, [m, k]), b.weight([k, n])), b.weight(n))
         });
     }
-    cases.plain("large outer product", |b| vec![b.outer(b.dense(BATCH, 161), b.dense(BATCH, 530))]);
+    cases.plain("large weights", |b| vec![b.matmul(b.dense(BATCH, 700), b.weight([700, 1501]))]);
+ cases.plain("large outer product", |b| vec![b.outer(b.dense(BATCH, 161), b.dense(BATCH, 530))]);
     cases.differentiable("outer product", |b| b.outer(b.dense(BATCH, [30, 7]), b.dense(BATCH, [30, 35])));
     cases.differentiable("weights on the left", |b| b.matmul(b.weight([9, 20]), b.dense(BATCH, [20, 3])));
     cases.differentiable("product of weights", |b| b.matmul(b.transpose(b.weight([20, 9])), b.weight([20, 21])));

@@ -34,6 +34,10 @@ pub struct Runner<'a, T: Real> {
     pub ready: SmallVec<[bool; 64]>,
 }
 
+/// How often routines will go through their weights.
+#[derive(Clone, Copy, PartialEq)]
+enum Passes { One, Many }
+
 struct Threads {
     team: Team,
     count: usize,
@@ -84,7 +88,8 @@ struct Bench<'a, T: Real> {
     workspace: usize,
     per_thread: usize,
     local: Span<'a, T>,
-    prepared: Span<'a, T>,
+ prepared: Span<'a, T>,
+ ready: &'a [bool],
 }
 
 impl<'a, T: Real> Bench<'a, T> {
@@ -111,7 +116,9 @@ impl<'a, T: Real> Bench<'a, T> {
     }
 
     fn run(&self, (routine, total): (&Loaded<T>, usize), context: &mut Context<'a, T>) -> Result<()> {
-        (context.total, context.prepared) = (context.workspace.skip(total), self.prepared.skip(routine.prepared_at));
+        let ready = routine.preparation.is_some_and(|index| self.ready[index]);
+        context.total = context.workspace.skip(total);
+        context.prepared = if ready { self.prepared.skip(routine.prepared_at) } else { self.prepared.take(0) };
         routine.routine.run(context)
     }
 
@@ -167,7 +174,7 @@ impl<'a, T: Real + Pod> Runner<'a, T> {
             Schedule::Weights | Schedule::Whole => {
                 stage.kernels.iter().zip(routines).try_for_each(|(kernel, routine)| {
                     let rows = self.frame.rows.count(kernel.space);
-                    let (bench, threads) = self.bench(std::slice::from_ref(routine), 0)?;
+                    let (bench, threads) = self.bench(std::slice::from_ref(routine), 0, Passes::One)?;
                     bench.together(threads, 0..rows, None)
                 })
             }
@@ -177,8 +184,8 @@ impl<'a, T: Real + Pod> Runner<'a, T> {
     }
 
     /// Makes the preparations that `routines` need, and sets out memory for them with `local` elements of buffers.
-    fn bench<'b>(&'b mut self, routines: &'b [Loaded<T>], local: u128) -> Result<(Bench<'b, T>, &'b mut Threads)> {
-        let needed = routines.iter().filter_map(|routine| routine.preparation);
+    fn bench<'b>(&'b mut self, routines: &'b [Loaded<T>], local: u128, passes: Passes) -> Result<(Bench<'b, T>, &'b mut Threads)> {
+        let needed = routines.iter().filter(|it| passes == Passes::Many || !it.routine.streams()).filter_map(|it| it.preparation);
         let stale: SmallVec<[usize; 16]> = needed.filter(|&it| !std::mem::replace(&mut self.ready[it], true)).collect();
         if !stale.is_empty() {
             let parts = self.threads.parts(stale.iter().map(|&index| self.preparations.cycles(index)).sum());
@@ -193,8 +200,8 @@ impl<'a, T: Real + Pod> Runner<'a, T> {
         let per_thread = workspace + routines.iter().map(|routine| routine.total_len).sum::<usize>();
         let memory = self.private.span(per_thread as u128 * self.threads.count as u128 + local)?;
         let local = memory.skip(per_thread * self.threads.count);
-        let bench =
-            Bench { frame: self.frame, routines, memory, workspace, per_thread, local, prepared: self.prepared };
+        let (frame, prepared, ready) = (self.frame, self.prepared, &self.ready[..]);
+ let bench = Bench { frame, routines, memory, workspace, per_thread, local, prepared, ready };
         Ok((bench, &mut self.threads))
     }
 
@@ -203,12 +210,12 @@ impl<'a, T: Real + Pod> Runner<'a, T> {
         let parts = self.threads.parts(cost.of(rows as f64)).min(rows.max(1));
         let most = block_rows::<T>(stage, routines);
         let apart = cost.of(rows.div_ceil(parts) as f64) + if parts > 1 { MEETING } else { 0.0 };
-        if rows <= most * self.threads.count && self.threads.together(routines, rows as f64) < apart {
-            let (bench, threads) = self.bench(routines, stage.local as u128 * rows as u128)?;
+        if rows <= most * self.threads.count && self.threads.together(routines, rows as f64) <= apart {
+            let (bench, threads) = self.bench(routines, stage.local as u128 * rows as u128, Passes::One)?;
             return bench.together(threads, 0..rows, None);
         }
         let capacity = most.min(rows.div_ceil(parts)).max(1);
-        let (bench, threads) = self.bench(routines, stage.local as u128 * (capacity * parts) as u128)?;
+        let (bench, threads) = self.bench(routines, stage.local as u128 * (capacity * parts) as u128, Passes::Many)?;
         threads.each(parts, |part| {
             bench.placed().for_each(|placed| bench.clear_total(placed, part.index));
             let own = part.share(rows, 1);
@@ -229,7 +236,7 @@ impl<'a, T: Real + Pod> Runner<'a, T> {
     fn steps(&mut self, stage: &Stage, routines: &[Loaded<T>], layout: &Layout, forward: bool) -> Result<()> {
         let (count, sequences) = (layout.steps(), layout.order().len());
         let steps = || (0..count).map(|step| if forward { step } else { count - 1 - step });
-        let (bench, threads) = self.bench(routines, stage.local as u128 * sequences as u128)?;
+        let (bench, threads) = self.bench(routines, stage.local as u128 * sequences as u128, Passes::Many)?;
         let cost = routines.iter().map(|routine| routine.cost).sum::<Cost>();
         let rows = layout.sequences().steps() as f64;
         let parts = threads.parts(cost.fixed * count as f64 + cost.per_row * rows).min(sequences.max(1));

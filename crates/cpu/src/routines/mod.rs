@@ -41,6 +41,11 @@ pub trait Routine<T: Real>: Send + Sync {
     fn preparation(&self) -> Option<Box<dyn Preparation<T>>> {
         None
     }
+
+    /// Whether, for one pass over the operand, it would rather do without. [`Context::prepared`] is then empty.
+    fn streams(&self) -> bool {
+        false
+    }
 }
 
 /// A rearrangement of weights, which is made again only when they have changed.

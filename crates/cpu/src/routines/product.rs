@@ -58,9 +58,14 @@ impl<T: Real> Routine<T> for MatMul {
         let (kernels, result) = (context.kernels(), self.result.matrix(context));
         let [rows, columns] = context.part.block(result.dims(), Dims([TILE_ROWS, kernels.panel()]));
         let own = |lines: &Lines| lines.matrix(context).rows(rows.clone()).columns(columns.clone());
-        let weights = kernels.packed(context.prepared, self.weights.dims()).columns(columns.clone());
         let (left, addend) = (self.left.matrix(context).rows(rows.clone()), self.addend.as_ref().map(own));
-        kernels.multiply(&own(&self.result), &left, &weights, addend.as_ref(), context.workspace);
+        if context.prepared.is_empty() {
+            let weights = self.weights.matrix(context.frame).columns(columns.clone());
+            kernels.multiply_once(&own(&self.result), &left, &weights, addend.as_ref(), context.workspace);
+        } else {
+            let weights = kernels.packed(context.prepared, self.weights.dims()).columns(columns.clone());
+            kernels.multiply(&own(&self.result), &left, &weights, addend.as_ref(), context.workspace);
+        }
         Ok(())
     }
 
@@ -80,6 +85,11 @@ impl<T: Real> Routine<T> for MatMul {
     fn preparation(&self) -> Option<Box<dyn Preparation<T>>> {
         Some(Box::new(self.weights.clone()))
     }
+
+    /// Weights that no cache holds come from memory either way, and a packed copy would double a large model's size.
+    fn streams(&self) -> bool {
+        self.weights.dims().size() >= 1 << 20
+    }
 }
 
 /// Packs the right side of a product.
@@ -89,6 +99,10 @@ struct Pack(View);
 impl Pack {
     fn dims(&self) -> Dims<2> {
         Dims([self.0.shape[0], self.0.shape[1]])
+    }
+
+    fn matrix<'a, T: Real>(&self, frame: &Frame<'a, T>) -> Matrix<'a, T> {
+        frame.memory(&self.0).matrix(self.dims(), [self.0.strides[0], self.0.strides[1]])
     }
 }
 
@@ -102,8 +116,7 @@ impl<T: Real> Preparation<T> for Pack {
     }
 
     fn make(&self, frame: &Frame<T>, out: Span<T>, part: Part) {
-        let (view, kernels) = (&self.0, frame.kernels);
-        let weights = frame.memory(view).matrix(self.dims(), [view.strides[0], view.strides[1]]);
+        let (weights, kernels) = (self.matrix(frame), frame.kernels);
         let columns = part.share(self.dims()[1], kernels.panel());
         kernels.pack(&kernels.packed(out, self.dims()).columns(columns.clone()), &weights.columns(columns));
     }
