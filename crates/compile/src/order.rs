@@ -12,7 +12,7 @@ pub fn order(graph: &Graph) -> Result<Vec<usize>> {
     let mut preferred: Vec<usize> = (0..graph.nodes.len()).collect();
     preferred.sort_by_key(|&id| match &graph.nodes[id] {
         // A copy follows its source, which can then store straight to where the copy would.
-        work if work.op == Op::Map(Scalar::Copy) && work.after.is_empty() => {
+        work if work.op == Op::Map(Scalar::Copy) => {
             Some(work.reads[0].buffer).filter(|&source| graph.fused_width(source).is_some()).unwrap_or(usize::MAX)
         }
         _ => graph.fused_width(id).map_or(usize::MAX, |_| id),

@@ -175,12 +175,9 @@ fn sweep_by<S: Simd, T: Real, const N: usize>(
             let last = value_at!(end);
             let mut column = 0;
             while column + (RUN - 1) * lanes < end {
-                let mut run = [last; RUN];
-                for (i, value) in run.iter_mut().enumerate() {
-                    *value = value_at!(column + i * lanes);
-                }
-                for (i, value) in run.into_iter().enumerate() {
-                    store(to.add(column + i * lanes), value);
+                let run = [value_at!(column), value_at!(column + lanes), value_at!(column + 2 * lanes), value_at!(column + 3 * lanes)];
+                for (i, value) in run.iter().enumerate() {
+                    store(to.add(column + i * lanes), *value);
                 }
                 column += RUN * lanes;
             }
