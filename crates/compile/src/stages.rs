@@ -1,7 +1,7 @@
 //! Sorts kernels into stages, so that a block of rows can go through many kernels while it is in the cache, and
 //! threads meet only between stages.
 
-use cinetik_ir::plan::{Kernel, Schedule, Stage};
+use cinetik_ir::plan::{Kernel, SMALL_SUM, Schedule, Stage};
 use cinetik_ir::{ConvPass, Op, Role, Space};
 use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashSet;
@@ -123,9 +123,8 @@ fn schedule_of(graph: &Graph, id: usize) -> Schedule {
     let work = &graph.nodes[id];
     match (work.cycle.map(|cycle| graph.cycles[cycle]), &work.op, graph.space(id)) {
         (Some(cycle), ..) => Schedule::Loop { steps: cycle.steps, forward: cycle.forward },
-        (_, _, Space::Single) | (_, Op::Host(_) | Op::Outer | Op::Conv { pass: ConvPass::Kernel, .. }, _) => {
-            Schedule::Whole
-        }
+        (_, _, Space::Single) | (_, Op::Host(_) | Op::Conv { pass: ConvPass::Kernel, .. }, _) => Schedule::Whole,
+        (_, Op::Outer, _) if work.ty.width() > SMALL_SUM => Schedule::Whole,
         (_, Op::Scatter, space) if space != work.ty.space => Schedule::Whole,
         (.., space) => Schedule::Rows(space),
     }

@@ -115,7 +115,7 @@ fn products(cases: &mut Cases) {
         });
     }
     cases.plain("large weights", |b| vec![b.matmul(b.dense(BATCH, 700), b.weight([700, 1501]))]);
- cases.plain("large outer product", |b| vec![b.outer(b.dense(BATCH, 161), b.dense(BATCH, 530))]);
+    cases.plain("large outer product", |b| vec![b.outer(b.dense(BATCH, 161), b.dense(BATCH, 530))]);
     cases.differentiable("outer product", |b| b.outer(b.dense(BATCH, [30, 7]), b.dense(BATCH, [30, 35])));
     cases.differentiable("weights on the left", |b| b.matmul(b.weight([9, 20]), b.dense(BATCH, [20, 3])));
     cases.differentiable("product of weights", |b| b.matmul(b.transpose(b.weight([20, 9])), b.weight([20, 21])));
@@ -290,6 +290,16 @@ fn updates(cases: &mut Cases) {
         }
         vec![loss]
     });
+    for lines in [1, 30] {
+        cases.plain(&format!("large update from {lines} lines"), |b| {
+            let (weight, velocity) = (b.weight([125, 531]), b.weight([125, 531]));
+            let faster =
+                b.add(b.mul(velocity, b.scalar()), b.outer(b.dense(BATCH, [lines, 125]), b.dense(BATCH, [lines, 531])));
+            b.assign(velocity, faster);
+            b.assign(weight, b.sub(weight, faster));
+            Vec::new()
+        });
+    }
     cases.plain("rows of a shared table", |b| {
         let table = b.weight([60, 20]);
         let [first, second] = [BATCH, STEPS].map(|space| b.matmul(b.input(Type::new(space, 60), Role::Sparse), table));

@@ -49,7 +49,8 @@ impl Part {
         let burden = |down: &usize| {
             let longest = |axis: usize, count| Self { index: 0, count }.share(dims[axis], units[axis]).len();
             let (rows, columns) = (longest(0, *down), longest(1, self.count / down));
-            rows * columns + 8 * (rows + columns)
+            // Columns are cut sooner than rows, so that a thread meets the same weights in every product and update.
+            rows * columns + 4 * rows + 16 * columns
         };
         let down = (1..=self.count).filter(|down| self.count.is_multiple_of(*down)).min_by_key(burden).unwrap_or(1);
         let across = self.count / down;

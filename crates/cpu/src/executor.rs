@@ -42,10 +42,7 @@ impl<T: Real + Pod> Executor<T> {
     pub fn new(cpu: Cpu, plan: Plan) -> Result<Self> {
         let kernels = cpu.instructions().kernels::<T>();
         let mut preparations = Preparations::default();
-        let mut load = |stage: &cinetik_ir::plan::Stage| {
-            stage.kernels.iter().map(|kernel| Loaded::new(&plan, kernel, kernels, &mut preparations)).collect()
-        };
-        let stages = plan.stages.iter().map(&mut load).collect();
+        let stages = plan.stages.iter().map(|stage| Loaded::stage(&plan, stage, kernels, &mut preparations)).collect();
         let literals = plan.signature.literals.iter().map(Array::to_vec).collect::<Result<_>>()?;
         let early = plan.stages.iter().filter(|stage| stage.schedule == Schedule::Weights);
         let reads = early.flat_map(|stage| &stage.kernels).flat_map(|kernel| &kernel.reads);

@@ -24,6 +24,9 @@ const MEETING: f64 = 2500.0;
 /// The bytes that a block of rows should take: a part of the second-level cache.
 const BLOCK_BYTES: usize = 192 << 10;
 
+/// The bytes that local buffers may take when all rows go at once: a part of the third-level cache.
+const TOGETHER_BYTES: usize = 4 << 20;
+
 pub struct Runner<'a, T: Real> {
     frame: &'a Frame<'a, T>,
     threads: Threads,
@@ -36,7 +39,10 @@ pub struct Runner<'a, T: Real> {
 
 /// How often routines will go through their weights.
 #[derive(Clone, Copy, PartialEq)]
-enum Passes { One, Many }
+enum Passes {
+    One,
+    Many,
+}
 
 struct Threads {
     team: Team,
@@ -88,13 +94,13 @@ struct Bench<'a, T: Real> {
     workspace: usize,
     per_thread: usize,
     local: Span<'a, T>,
- prepared: Span<'a, T>,
- ready: &'a [bool],
+    prepared: Span<'a, T>,
+    ready: &'a [bool],
 }
 
 impl<'a, T: Real> Bench<'a, T> {
     /// Each routine, with where its running total lies in a thread's memory.
-    fn placed(&self) -> impl Iterator<Item = (&'a Loaded<T>, usize)> + use<'a, T> {
+    fn placed(&self) -> impl Iterator<Item = (&'a Loaded<T>, usize)> + Clone + use<'a, T> {
         self.routines.iter().scan(self.workspace, |offset, routine| {
             *offset += routine.total_len;
             Some((routine, *offset - routine.total_len))
@@ -129,12 +135,28 @@ impl<'a, T: Real> Bench<'a, T> {
         }
     }
 
-    fn add_up_total(&self, (routine, total): (&Loaded<T>, usize), threads: usize) {
-        if let Some((kind, view)) = routine.routine.total() {
-            let totals = self.memory.skip(total).matrix(Dims([threads, view.width()]), [self.per_thread, 1]);
-            let result = self.frame.memory(view).dense(1, view.width());
-            self.frame.kernels.reduce_columns(kind, &result, &totals, false);
+    /// Combines the totals that `parts` threads have for some routines.
+    fn add_up(
+        &self,
+        threads: &mut Threads,
+        placed: impl Iterator<Item = (&'a Loaded<T>, usize)> + Clone,
+        parts: usize,
+    ) -> Result<()> {
+        let elements: usize = placed.clone().map(|(routine, _)| routine.total_len).sum();
+        if elements == 0 {
+            return Ok(());
         }
+        threads.each(threads.parts((elements * parts) as f64 / 2.0), |part| {
+            for ((kind, view), total) in
+                placed.clone().filter_map(|(routine, total)| Some((routine.routine.total()?, total)))
+            {
+                let totals = self.memory.skip(total).matrix(Dims([parts, view.width()]), [self.per_thread, 1]);
+                let (result, own) =
+                    (self.frame.memory(view).dense(1, view.width()), part.share(view.width(), Home::ALIGNMENT));
+                self.frame.kernels.reduce_columns(kind, &result.columns(own.clone()), &totals.columns(own), false);
+            }
+            Ok(())
+        })
     }
 
     fn together(&self, threads: &mut Threads, rows: Range<usize>, step: Option<usize>) -> Result<()> {
@@ -150,7 +172,7 @@ impl<'a, T: Real> Bench<'a, T> {
                 self.clear_total(placed, part.index);
                 self.run(placed, &mut Context { part, ..context(part.index) })
             })?;
-            self.add_up_total(placed, parts);
+            self.add_up(threads, [placed].into_iter(), parts)?;
         }
         Ok(())
     }
@@ -171,21 +193,27 @@ impl<'a, T: Real + Pod> Runner<'a, T> {
 
     pub fn stage(&mut self, stage: &Stage, routines: &[Loaded<T>]) -> Result<()> {
         match stage.schedule {
-            Schedule::Weights | Schedule::Whole => {
-                stage.kernels.iter().zip(routines).try_for_each(|(kernel, routine)| {
-                    let rows = self.frame.rows.count(kernel.space);
-                    let (bench, threads) = self.bench(std::slice::from_ref(routine), 0, Passes::One)?;
-                    bench.together(threads, 0..rows, None)
-                })
-            }
+            Schedule::Weights | Schedule::Whole => routines.iter().try_for_each(|routine| {
+                let rows = self.frame.rows.count(routine.space);
+                let (bench, threads) = self.bench(std::slice::from_ref(routine), 0, Passes::One)?;
+                bench.together(threads, 0..rows, None)
+            }),
             Schedule::Rows(space) => self.rows(stage, routines, space),
             Schedule::Loop { steps, forward } => self.steps(stage, routines, self.frame.rows.layout(steps), forward),
         }
     }
 
     /// Makes the preparations that `routines` need, and sets out memory for them with `local` elements of buffers.
-    fn bench<'b>(&'b mut self, routines: &'b [Loaded<T>], local: u128, passes: Passes) -> Result<(Bench<'b, T>, &'b mut Threads)> {
-        let needed = routines.iter().filter(|it| passes == Passes::Many || !it.routine.streams()).filter_map(|it| it.preparation);
+    fn bench<'b>(
+        &'b mut self,
+        routines: &'b [Loaded<T>],
+        local: u128,
+        passes: Passes,
+    ) -> Result<(Bench<'b, T>, &'b mut Threads)> {
+        let needed = routines
+            .iter()
+            .filter(|it| passes == Passes::Many || !it.routine.streams())
+            .filter_map(|it| it.preparation);
         let stale: SmallVec<[usize; 16]> = needed.filter(|&it| !std::mem::replace(&mut self.ready[it], true)).collect();
         if !stale.is_empty() {
             let parts = self.threads.parts(stale.iter().map(|&index| self.preparations.cycles(index)).sum());
@@ -201,7 +229,7 @@ impl<'a, T: Real + Pod> Runner<'a, T> {
         let memory = self.private.span(per_thread as u128 * self.threads.count as u128 + local)?;
         let local = memory.skip(per_thread * self.threads.count);
         let (frame, prepared, ready) = (self.frame, self.prepared, &self.ready[..]);
- let bench = Bench { frame, routines, memory, workspace, per_thread, local, prepared, ready };
+        let bench = Bench { frame, routines, memory, workspace, per_thread, local, prepared, ready };
         Ok((bench, &mut self.threads))
     }
 
@@ -209,8 +237,15 @@ impl<'a, T: Real + Pod> Runner<'a, T> {
         let (rows, cost) = (self.frame.rows.count(space), routines.iter().map(|routine| routine.cost).sum::<Cost>());
         let parts = self.threads.parts(cost.of(rows as f64)).min(rows.max(1));
         let most = block_rows::<T>(stage, routines);
-        let apart = cost.of(rows.div_ceil(parts) as f64) + if parts > 1 { MEETING } else { 0.0 };
-        if rows <= most * self.threads.count && self.threads.together(routines, rows as f64) <= apart {
+        // Apart, weights are packed beforehand, and every thread then reads what the others have packed.
+        let unpacked = routines
+            .iter()
+            .filter(|it| it.routine.streams())
+            .filter_map(|it| it.preparation.filter(|&it| !self.ready[it]));
+        let packing: f64 = unpacked.map(|index| 2.0 * self.preparations.cycles(index)).sum();
+        let apart = packing + cost.of(rows.div_ceil(parts) as f64) + if parts > 1 { MEETING } else { 0.0 };
+        let fits = rows <= (most * self.threads.count).max(TOGETHER_BYTES / size_of::<T>() / stage.local.max(1));
+        if fits && self.threads.together(routines, rows as f64) <= apart {
             let (bench, threads) = self.bench(routines, stage.local as u128 * rows as u128, Passes::One)?;
             return bench.together(threads, 0..rows, None);
         }
@@ -229,8 +264,7 @@ impl<'a, T: Real + Pod> Runner<'a, T> {
             }
             Ok(())
         })?;
-        bench.placed().for_each(|placed| bench.add_up_total(placed, parts));
-        Ok(())
+        bench.add_up(threads, bench.placed(), parts)
     }
 
     fn steps(&mut self, stage: &Stage, routines: &[Loaded<T>], layout: &Layout, forward: bool) -> Result<()> {

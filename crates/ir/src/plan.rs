@@ -4,6 +4,9 @@ use cinetik_core::{Result, Shape};
 
 use crate::{Call, MapId, Op, Reduction, Rows, Scalar, Signature, Space, Type};
 
+/// Up to this many elements, a sum of outer products is a kernel of a [`Schedule::Rows`] stage, like any sum over rows.
+pub const SMALL_SUM: usize = 1 << 16;
+
 /// A compiled program. It holds for every batch size and all sequence lengths.
 #[derive(Clone)]
 pub struct Plan {

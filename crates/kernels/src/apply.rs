@@ -175,7 +175,12 @@ fn sweep_by<S: Simd, T: Real, const N: usize>(
             let last = value_at!(end);
             let mut column = 0;
             while column + (RUN - 1) * lanes < end {
-                let run = [value_at!(column), value_at!(column + lanes), value_at!(column + 2 * lanes), value_at!(column + 3 * lanes)];
+                let run = [
+                    value_at!(column),
+                    value_at!(column + lanes),
+                    value_at!(column + 2 * lanes),
+                    value_at!(column + 3 * lanes),
+                ];
                 for (i, value) in run.iter().enumerate() {
                     store(to.add(column + i * lanes), *value);
                 }

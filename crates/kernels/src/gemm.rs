@@ -161,10 +161,12 @@ fn pass<S: Simd, T: Real>(
     while column < columns {
         tile.columns = if columns - column >= widest { widest } else { panel.min(columns - column) };
         tile.b = b.memory.start.wrapping_add(column / panel * b.strides[0]);
-        // The tiles fetch the next panel between them, so that none has to wait for it.
-        let (next, share) = (tile.b.wrapping_add(b.strides[0]), depth / tile::STEPS_PER_FETCH * 64 / size_of::<T>());
+        // The tiles fetch the next panel between them, so that none has to wait for it. Nothing is fetched past the
+        // end: a page that was never touched would be looked up again at every try.
+        let (next, share) = ((column / panel + 1) * b.strides[0], depth / tile::STEPS_PER_FETCH * 64 / size_of::<T>());
         for (i, rows) in tiles(rows).enumerate() {
-            tile.ahead = if i * share < depth * panel { next.wrapping_add(i * share) } else { tile.b };
+            let wanted = i * share < depth * panel && next + (i + 1) * share <= b.memory.len();
+            tile.ahead = if wanted { b.memory.start.wrapping_add(next + i * share) } else { tile.b };
             (tile.a, tile.a_strides) = match repack {
                 true => (workspace.start.wrapping_add(rows.start * depth), [1, rows.len()]),
                 false => (a.at(rows.start, 0), a.strides),

@@ -53,6 +53,8 @@ pub struct FusedRoutine {
     /// The lines of one row, and their width.
     row: Dims<2>,
     tile: Dims<2>,
+    /// Whether a line has to go through in one piece.
+    whole_lines: bool,
 }
 
 impl FusedRoutine {
@@ -62,15 +64,16 @@ impl FusedRoutine {
         let registers =
             places.iter().filter(|place| matches!(place, Place::Register { wide: true } | Place::Repeated(_))).count();
         let elements = (TILE_BYTES / element_bytes / (registers + 2)).clamp(512, 4096);
-        let whole_lines =
+        let takes_line =
             |step: &Step| !step.wide && matches!(step.instruction, Instruction::Reduce(..) | Instruction::Store { .. });
-        let width = fused.width.max(1);
-        let columns = if steps.iter().any(whole_lines) || width <= 2 * elements { width } else { elements / 64 * 64 };
+        let (width, whole_lines) = (fused.width.max(1), steps.iter().any(takes_line));
+        let columns = if whole_lines || width <= 2 * elements { width } else { elements / 64 * 64 };
         Self {
             places,
             actions,
             row: Dims([fused.lines, fused.width]),
             tile: Dims([(elements / columns).max(1), columns]),
+            whole_lines,
         }
     }
 
@@ -81,6 +84,70 @@ impl FusedRoutine {
             Place::Register { wide } => self.tile.product(0..1 + usize::from(*wide)).next_multiple_of(16) + 16,
             Place::Repeated(_) => self.tile.size().next_multiple_of(16) + 16,
             Place::Const(_) => 16,
+        }
+    }
+
+    /// Whether every value is an element's own, in a matrix of these dimensions, so that any block can go alone.
+    pub fn is_elementwise_over(&self, dims: Dims<2>) -> bool {
+        self.row == dims && !self.whole_lines
+    }
+
+    /// Runs on some lines and columns. With `instead`, that block of a buffer is read from elsewhere.
+    pub fn run_block<T: Real>(
+        &self,
+        context: &Context<T>,
+        [lines, columns]: [Range<usize>; 2],
+        instead: Option<(usize, Matrix<T>)>,
+    ) {
+        if lines.is_empty() || columns.is_empty() {
+            return;
+        }
+        let (mut free, height) = (context.workspace, self.tile[0].min(lines.len()));
+        let memory = self.places.iter().map(|place| {
+            let own = free;
+            free = free.skip(self.room(place));
+            let block = |view: &View, stride: usize| {
+                let all = context
+                    .at(view)
+                    .matrix(Dims([lines.end, view.line().0]), [stride, view.line().1])
+                    .rows(lines.clone());
+                if view.line().0 == 1 { all } else { all.columns(columns.clone()) }
+            };
+            match (place, instead) {
+                (Place::Matrix(view, _), Some((buffer, block))) if view.buffer == buffer => block,
+                (Place::Matrix(view, stride), _) => block(view, *stride),
+                (Place::Register { wide }, _) => {
+                    own.dense(height, if *wide { self.tile[1].min(columns.len()) } else { 1 })
+                }
+                (Place::Repeated(view), _) => {
+                    let repeated = own.dense(height, columns.len());
+                    context.kernels().copy(&repeated, &block(view, 0).rows(0..height));
+                    repeated
+                }
+                (Place::Const(value), _) => {
+                    own.set(0, T::from_f64(*value));
+                    own.matrix(Dims([height, 1]), [0, 0])
+                }
+            }
+        });
+        let memory: SmallVec<[Matrix<T>; 48]> = memory.collect();
+        if height == lines.len() && columns.len() <= self.tile[1] {
+            return self.run_tile(context, &memory, &lines, &columns);
+        }
+        let mut at = memory.clone();
+        let pieces = |len: usize, size: usize| (0..len).step_by(size).map(move |start| start..len.min(start + size));
+        for down in pieces(lines.len(), self.tile[0]) {
+            for across in pieces(columns.len(), self.tile[1]) {
+                for ((at, whole), place) in at.iter_mut().zip(&memory).zip(&self.places) {
+                    *at = match place {
+                        Place::Matrix(..) if whole.dims()[1] == 1 => whole.rows(down.clone()),
+                        Place::Matrix(..) => whole.rows(down.clone()).columns(across.clone()),
+                        _ => whole.rows(0..down.len()).columns(0..across.len().min(whole.dims()[1])),
+                    };
+                }
+                let within = |all: &Range<usize>, part: &Range<usize>| all.start + part.start..all.start + part.end;
+                self.run_tile(context, &at, &within(&lines, &down), &within(&columns, &across));
+            }
         }
     }
 
@@ -102,44 +169,8 @@ impl FusedRoutine {
 
 impl<T: Real> Routine<T> for FusedRoutine {
     fn run(&self, context: &Context<T>) -> Result<()> {
-        let (all_lines, width) = (context.rows.len() * self.row[0], self.row[1]);
-        let mut free = context.workspace;
-        let memory = self.places.iter().map(|place| {
-            let own = free;
-            free = free.skip(self.room(place));
-            match place {
-                Place::Matrix(view, stride) => {
-                    context.at(view).matrix(Dims([all_lines, view.line().0]), [*stride, view.line().1])
-                }
-                Place::Register { wide } => own.dense(self.tile[0], if *wide { self.tile[1] } else { 1 }),
-                Place::Repeated(view) => {
-                    let lines = own.dense(self.tile[0].min(all_lines), width);
-                    context.kernels().copy(&lines, &context.at(view).matrix(lines.dims(), [0, view.line().1]));
-                    lines
-                }
-                Place::Const(value) => {
-                    own.set(0, T::from_f64(*value));
-                    own.matrix(Dims([self.tile[0], 1]), [0, 0])
-                }
-            }
-        });
-        let memory: SmallVec<[Matrix<T>; 48]> = memory.collect();
-        let mut at = memory.clone();
-        let [own_lines, own_columns] = context.part.block(Dims([all_lines, width]), Dims([1, self.tile[1]]));
-        for line in own_lines.clone().step_by(self.tile[0]) {
-            let lines = line..own_lines.end.min(line + self.tile[0]);
-            for column in own_columns.clone().step_by(self.tile[1]) {
-                let columns = column..width.min(column + self.tile[1]);
-                for ((at, whole), place) in at.iter_mut().zip(&memory).zip(&self.places) {
-                    *at = match place {
-                        Place::Matrix(..) if whole.dims()[1] == 1 => whole.rows(lines.clone()),
-                        Place::Matrix(..) => whole.rows(lines.clone()).columns(columns.clone()),
-                        _ => whole.rows(0..lines.len()).columns(0..columns.len().min(whole.dims()[1])),
-                    };
-                }
-                self.run_tile(context, &at, &lines, &columns);
-            }
-        }
+        let all = Dims([context.rows.len() * self.row[0], self.row[1]]);
+        self.run_block(context, context.part.block(all, Dims([1, self.tile[1]])), None);
         Ok(())
     }
 

@@ -10,8 +10,8 @@ mod reduce;
 mod rows;
 
 use cinetik_core::Result;
-use cinetik_ir::plan::{Home, Kernel, Plan, Task, View};
-use cinetik_ir::{Op, Reduction};
+use cinetik_ir::plan::{Home, Kernel, Plan, Schedule, Stage, Task, View};
+use cinetik_ir::{Op, Reduction, Space};
 use cinetik_kernels::{Kernels, Real, Span};
 use rustc_hash::FxHashMap;
 
@@ -86,6 +86,7 @@ impl std::iter::Sum for Cost {
 /// A routine, with what the schedule needs to know of it.
 pub struct Loaded<T: Real> {
     pub routine: Box<dyn Routine<T>>,
+    pub space: Space,
     pub cost: Cost,
     pub on_host: bool,
     /// The room that a thread's running total takes.
@@ -96,10 +97,32 @@ pub struct Loaded<T: Real> {
 }
 
 impl<T: Real> Loaded<T> {
-    pub fn new(plan: &Plan, kernel: &Kernel, kernels: &(dyn Kernels<T> + 'static), all: &mut Preparations<T>) -> Self {
-        let routine = routine(plan, kernel);
+    /// The routines for a stage's kernels.
+    pub fn stage(
+        plan: &Plan,
+        stage: &Stage,
+        kernels: &(dyn Kernels<T> + 'static),
+        all: &mut Preparations<T>,
+    ) -> Vec<Self> {
+        let (mut loaded, mut rest) = (Vec::new(), &stage.kernels[..]);
+        while let [kernel, after @ ..] = rest {
+            let pair =
+                after.first().filter(|_| stage.schedule == Schedule::Whole).and_then(|next| update(plan, kernel, next));
+            rest = &after[usize::from(pair.is_some())..];
+            loaded.push(Self::new(kernel, pair.unwrap_or_else(|| routine(plan, kernel)), kernels, all));
+        }
+        loaded
+    }
+
+    fn new(
+        kernel: &Kernel,
+        routine: Box<dyn Routine<T>>,
+        kernels: &(dyn Kernels<T> + 'static),
+        all: &mut Preparations<T>,
+    ) -> Self {
         let preparation = routine.preparation().map(|preparation| all.add(preparation, kernels));
         Self {
+            space: kernel.space,
             cost: routine.cost(kernels.lanes()),
             on_host: matches!(kernel.task, Task::Primitive(Op::Host(_))),
             total_len: routine.total().map_or(0, |(_, view)| view.width().next_multiple_of(Home::ALIGNMENT)),
@@ -110,6 +133,24 @@ impl<T: Real> Loaded<T> {
     }
 }
 
+/// One routine for a gradient and the update after it, if nothing else needs the gradient or stands between them.
+fn update<T: Real>(plan: &Plan, first: &Kernel, second: &Kernel) -> Option<Box<dyn Routine<T>>> {
+    let (Task::Primitive(Op::Outer), Task::Fused(steps), Space::Single) = (&first.task, &second.task, second.space)
+    else {
+        return None;
+    };
+    let (gradient, home) = (&first.writes[0], |view: &View| plan.buffers[view.buffer].home);
+    let reads = |kernel: &Kernel, buffer: usize| kernel.reads.iter().filter(|view| view.buffer == buffer).count();
+    let private = matches!(home(gradient), Home::Scratch { .. })
+        && second.reads.contains(gradient)
+        && plan.kernels().map(|kernel| reads(kernel, gradient.buffer)).sum::<usize>() == 1;
+    let harmless =
+        second.writes.iter().all(|view| matches!(home(view), Home::Input(_)) && reads(first, view.buffer) == 0);
+    let routines = (private && harmless)
+        .then(|| (product::Outer::new(first.clone()), fused::FusedRoutine::new(steps, second, size_of::<T>())))?;
+    Some(Box::new(product::Update::new(routines.0, routines.1)?))
+}
+
 fn routine<T: Real>(plan: &Plan, kernel: &Kernel) -> Box<dyn Routine<T>> {
     let op = match &kernel.task {
         Task::Fused(steps) => return Box::new(fused::FusedRoutine::new(steps, kernel, size_of::<T>())),
@@ -118,7 +159,7 @@ fn routine<T: Real>(plan: &Plan, kernel: &Kernel) -> Box<dyn Routine<T>> {
     let sums = kernel.writes.first().is_some_and(|view| plan.buffers[view.buffer].space != kernel.space);
     let kernel = kernel.clone();
     match *op {
-        Op::MatMul => Box::new(product::MatMul::new(kernel)),
+        Op::MatMul => Box::new(product::MatMul::new(plan, kernel)),
         Op::Outer => Box::new(product::Outer::new(kernel)),
         Op::BatchMatMul => Box::new(product::BatchMatMul(kernel)),
         Op::Reduce(kind) => Box::new(reduce::Reduce::new(kernel, kind, sums)),

@@ -1,10 +1,13 @@
 //! Matrix products.
 
+use std::ops::Range;
+
 use cinetik_core::{Dims, Result};
-use cinetik_ir::plan::{Kernel, View};
+use cinetik_ir::plan::{Home, Kernel, Plan, SMALL_SUM, View};
 use cinetik_ir::{Reduction, Space};
 use cinetik_kernels::{Kernels, Matrix, PRODUCT_WORKSPACE, Real, Span, TILE_ROWS};
 
+use super::fused::FusedRoutine;
 use super::{Cost, Preparation, Routine};
 use crate::context::{Context, Frame, Part};
 
@@ -43,13 +46,17 @@ pub struct MatMul {
     weights: Pack,
     addend: Option<Lines>,
     result: Lines,
+    /// Whether the plan changes the weights.
+    trained: bool,
 }
 
 impl MatMul {
-    pub fn new(kernel: Kernel) -> Self {
+    pub fn new(plan: &Plan, kernel: Kernel) -> Self {
+        let home = plan.buffers[kernel.reads[1].buffer].home;
+        let trained = matches!(home, Home::Input(input) if plan.assigned.contains(&input));
         let lines = |view| Lines::new(view, kernel.space);
         let (left, result) = (lines(&kernel.reads[0]), lines(&kernel.writes[0]));
-        Self { left, weights: Pack(kernel.reads[1].clone()), addend: kernel.reads.get(2).map(lines), result }
+        Self { left, weights: Pack(kernel.reads[1].clone()), addend: kernel.reads.get(2).map(lines), result, trained }
     }
 }
 
@@ -86,9 +93,10 @@ impl<T: Real> Routine<T> for MatMul {
         Some(Box::new(self.weights.clone()))
     }
 
-    /// Weights that no cache holds come from memory either way, and a packed copy would double a large model's size.
+    /// Weights that change in each call would be packed for one use. Those that no cache holds come from memory
+    /// either way, and a packed copy would double a large model's size.
     fn streams(&self) -> bool {
-        self.weights.dims().size() >= 1 << 20
+        self.weights.dims().size() >= if self.trained { 1 << 12 } else { 1 << 20 }
     }
 }
 
@@ -134,13 +142,17 @@ impl Outer {
     pub fn new(kernel: Kernel) -> Self {
         let [left, right] = [0, 1].map(|i| Lines::new(&kernel.reads[i], kernel.space));
         let result = kernel.writes[0].clone();
-        Self { left, right, by_rows: result.width() <= 1 << 16, result }
+        Self { left, right, by_rows: result.width() <= SMALL_SUM, result }
+    }
+
+    fn dims(&self) -> Dims<2> {
+        Dims([self.left.width(), self.right.width()])
     }
 }
 
 impl<T: Real> Routine<T> for Outer {
     fn run(&self, context: &Context<T>) -> Result<()> {
-        let (kernels, dims) = (context.kernels(), Dims([self.left.width(), self.right.width()]));
+        let (kernels, dims) = (context.kernels(), self.dims());
         let (left, right) = (self.left.matrix(context), self.right.matrix(context));
         if self.by_rows {
             let (lines, total) = (context.part.share(left.dims()[0], 1), context.total.dense(dims[0], dims[1]));
@@ -168,8 +180,69 @@ impl<T: Real> Routine<T> for Outer {
         PRODUCT_WORKSPACE
     }
 
+    fn least_rows(&self) -> usize {
+        96usize.div_ceil(self.left.per_row.max(1))
+    }
+
     fn total(&self) -> Option<(Reduction, &View)> {
         self.by_rows.then_some((Reduction::Sum, &self.result))
+    }
+}
+
+/// A weight's gradient and its update in one: each block of the gradient is used while it is in the cache.
+pub struct Update {
+    gradient: Outer,
+    update: FusedRoutine,
+}
+
+impl Update {
+    /// The most elements of the right side that are packed at a time, and of the gradient that are made at a time.
+    const PACKED: usize = 1 << 16;
+    const BLOCK: Dims<2> = Dims([8 * TILE_ROWS, 256]);
+
+    pub fn new(gradient: Outer, update: FusedRoutine) -> Option<Self> {
+        (!gradient.by_rows && update.is_elementwise_over(gradient.dims())).then_some(Self { gradient, update })
+    }
+}
+
+impl<T: Real> Routine<T> for Update {
+    fn run(&self, context: &Context<T>) -> Result<()> {
+        let (kernels, gradient) = (context.kernels(), &self.gradient);
+        let [rows, columns] = context.part.block(gradient.dims(), Dims([TILE_ROWS, kernels.panel()]));
+        let (left, right) = (gradient.left.matrix(context).transposed(), gradient.right.matrix(context));
+        let depth = right.dims()[0];
+        if depth * Self::BLOCK[1] > Self::PACKED {
+            // Beside so deep a product, the gradient's trip through memory hardly counts.
+            gradient.run(context)?;
+            self.update.run_block(&Context { rows: 0..1, ..context.clone() }, [rows, columns], None);
+            return Ok(());
+        }
+        let packed = context.workspace.skip(PRODUCT_WORKSPACE);
+        let (block, rest) = (packed.skip(Self::PACKED), packed.skip(Self::PACKED + Self::BLOCK.size()));
+        let updating = Context { rows: 0..1, workspace: rest, ..context.clone() };
+        let pieces = |all: &Range<usize>, size: usize| {
+            let end = all.end;
+            all.clone().step_by(size).map(move |start| start..end.min(start + size))
+        };
+        for columns in pieces(&columns, Self::BLOCK[1]) {
+            let packed = kernels.packed(packed, Dims([depth, columns.len()]));
+            kernels.pack(&packed, &right.columns(columns.clone()));
+            for rows in pieces(&rows, Self::BLOCK[0]) {
+                let block = block.dense(rows.len(), columns.len());
+                kernels.multiply(&block, &left.rows(rows.clone()), &packed, None, context.workspace);
+                self.update.run_block(&updating, [rows, columns.clone()], Some((gradient.result.buffer, block)));
+            }
+        }
+        Ok(())
+    }
+
+    fn cost(&self, lanes: usize) -> Cost {
+        let Cost { fixed, per_row } = Routine::<T>::cost(&self.gradient, lanes);
+        Cost { fixed: fixed + Routine::<T>::cost(&self.update, lanes).of(1.0), per_row }
+    }
+
+    fn workspace(&self) -> usize {
+        PRODUCT_WORKSPACE + Self::PACKED + Self::BLOCK.size() + Routine::<T>::workspace(&self.update)
     }
 }
 
