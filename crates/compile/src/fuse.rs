@@ -71,7 +71,7 @@ impl Open {
 /// with the same lines. It never passes a user, so no cycle of groups can form.
 pub fn groups(graph: &Graph, order: &[usize]) -> Vec<Group> {
     let users = graph.users();
-    let mut open: Vec<Open> = Vec::new();
+    let (spans, mut open) = (spans(graph, order), Vec::<Open>::new());
     let mut group_of: Vec<Option<usize>> = vec![None; graph.nodes.len()];
     let mut nearest: FxHashMap<(Lines, usize), usize> = FxHashMap::default();
     for &id in order.iter().rev().filter(|&&id| !graph.nodes[id].is_given()) {
@@ -86,7 +86,7 @@ pub fn groups(graph: &Graph, order: &[usize]) -> Vec<Group> {
             });
             // Unrelated single values, such as two parameters, stay apart, each to run when it is ready.
             let related = |group: usize| work.reads.iter().any(|view| open[group].reads.contains(&view.buffer));
-            let beside = nearest.get(&(lines, width)).copied().filter(|&group| {
+            let beside = nearest.get(&(lines, spans[id])).copied().filter(|&group| {
                 Some(group) > first && open[group].admits(lines, width) && (lines.1 != Space::Single || related(group))
             });
             with_user.or(beside)
@@ -120,6 +120,20 @@ pub fn groups(graph: &Graph, order: &[usize]) -> Vec<Group> {
         Group { members: group.members, kernel }
     };
     open.into_iter().rev().map(close).collect()
+}
+
+/// For each node, the width of the lines that it works on, or that it has one value for because a reduction did.
+fn spans(graph: &Graph, order: &[usize]) -> Vec<usize> {
+    let mut spans = vec![1; graph.nodes.len()];
+    for &id in order {
+        let inherited =
+            || graph.nodes[id].needs().filter(|&need| can_share(graph, need, id)).map(|need| spans[need]).max();
+        spans[id] = match graph.fused_width(id) {
+            Some(1) => inherited().unwrap_or(1),
+            width => width.unwrap_or(1),
+        };
+    }
+    spans
 }
 
 /// Whether `user` depends on `need` only line by line, so that both can be in one kernel.

@@ -5,7 +5,8 @@ use std::ops::Range;
 use cinetik_core::Dims;
 use cinetik_ir::plan::{Home, Plan, View};
 use cinetik_ir::{Memo, Rows};
-use cinetik_kernels::{Kernels, Real, Span};
+use cinetik_kernels::{Kernels, Matrix, Real, Span};
+use smallvec::SmallVec;
 
 /// What stays the same through a call.
 pub struct Frame<'a, T: Real> {
@@ -66,6 +67,10 @@ pub struct Context<'a, T: Real> {
     pub frame: &'a Frame<'a, T>,
     /// The rows to compute.
     pub rows: Range<usize>,
+    /// The rows that this thread will compute next.
+    pub next_rows: Range<usize>,
+    /// The buffers that later kernels will need, and for each whether for the next rows.
+    pub upcoming: &'a [(usize, bool)],
     pub part: Part,
     /// The time step, inside a loop.
     pub step: Option<usize>,
@@ -82,6 +87,16 @@ pub struct Context<'a, T: Real> {
 impl<'a, T: Real> Context<'a, T> {
     pub fn kernels(&self) -> &'a (dyn Kernels<T> + 'static) {
         self.frame.kernels
+    }
+
+    /// The memory that a product should fetch for the kernels after it.
+    pub fn ahead(&self) -> SmallVec<[Matrix<'a, T>; 8]> {
+        let memory = |&(buffer, next): &(usize, bool)| {
+            let (rows, width) =
+                (if next { &self.next_rows } else { &self.rows }, self.frame.plan.buffers[buffer].width);
+            self.frame.buffers[buffer].skip(rows.start * width).dense(1, rows.len() * width)
+        };
+        self.upcoming.iter().map(memory).collect()
     }
 
     /// The memory from a view's first element in the first of the rows.

@@ -118,7 +118,18 @@ impl<'a, T: Real> Bench<'a, T> {
     ) -> Context<'a, T> {
         let (frame, workspace) = (self.frame, self.memory.skip(thread * self.per_thread));
         let local = (self.local.skip(local), capacity);
-        Context { frame, rows, part: Part::ALL, step, local, workspace, total: workspace, prepared: self.prepared }
+        Context {
+            frame,
+            rows,
+            next_rows: 0..0,
+            upcoming: &[],
+            part: Part::ALL,
+            step,
+            local,
+            workspace,
+            total: workspace,
+            prepared: self.prepared,
+        }
     }
 
     fn run(&self, (routine, total): (&Loaded<T>, usize), context: &mut Context<'a, T>) -> Result<()> {
@@ -126,6 +137,15 @@ impl<'a, T: Real> Bench<'a, T> {
         context.total = context.workspace.skip(total);
         context.prepared = if ready { self.prepared.skip(routine.prepared_at) } else { self.prepared.take(0) };
         routine.routine.run(context)
+    }
+
+    /// Takes the context's rows through all the routines on this thread.
+    fn apart(&self, mut context: Context<'a, T>, next_rows: Range<usize>) -> Result<()> {
+        context.next_rows = next_rows;
+        self.placed().try_for_each(|placed| {
+            context.upcoming = &placed.0.upcoming;
+            self.run(placed, &mut context)
+        })
     }
 
     fn clear_total(&self, (routine, total): (&Loaded<T>, usize), thread: usize) {
@@ -255,12 +275,15 @@ impl<'a, T: Real + Pod> Runner<'a, T> {
             bench.placed().for_each(|placed| bench.clear_total(placed, part.index));
             let own = part.share(rows, 1);
             let count = own.len().div_ceil(capacity);
-            for index in 0..count {
+            let block = |index: usize| {
                 let block =
                     Part { index, count }.share(own.len(), if capacity % TILE_ROWS == 0 { TILE_ROWS } else { 1 });
-                let rows = own.start + block.start..own.start + block.end;
-                let mut context = bench.context(part.index, rows, None, part.index * stage.local * capacity, capacity);
-                bench.placed().try_for_each(|placed| bench.run(placed, &mut context))?;
+                if index < count { own.start + block.start..own.start + block.end } else { 0..0 }
+            };
+            for index in 0..count {
+                let context =
+                    bench.context(part.index, block(index), None, part.index * stage.local * capacity, capacity);
+                bench.apart(context, block(index + 1))?;
             }
             Ok(())
         })?;
@@ -281,14 +304,14 @@ impl<'a, T: Real + Pod> Runner<'a, T> {
         }
         threads.each(parts, |part| {
             let ranks = edges[part.index]..edges[part.index + 1];
-            for step in steps() {
+            let own = |step| {
                 let all = layout.rows_at(step);
-                let rows = all.start + ranks.start..all.end.min(all.start + ranks.end);
-                if !rows.is_empty() {
-                    let mut context =
-                        bench.context(part.index, rows, Some(step), stage.local * ranks.start, ranks.len());
-                    bench.placed().try_for_each(|placed| bench.run(placed, &mut context))?;
-                }
+                all.start + ranks.start..all.end.min(all.start + ranks.end)
+            };
+            let mut steps = steps().filter(|&step| !own(step).is_empty()).peekable();
+            while let Some(step) = steps.next() {
+                let context = bench.context(part.index, own(step), Some(step), stage.local * ranks.start, ranks.len());
+                bench.apart(context, steps.peek().map_or(0..0, |&next| own(next)))?;
             }
             Ok(())
         })

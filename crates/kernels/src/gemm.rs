@@ -5,6 +5,7 @@ use std::ops::Range;
 use cinetik_core::Dims;
 use fearless_simd::prelude::*;
 
+use crate::ahead::Ahead;
 use crate::real::{Real, Vector, load, store};
 use crate::tile::{self, Tile};
 use crate::{Matrix, Span, copy};
@@ -22,6 +23,44 @@ const COLUMNS: usize = 512;
 const SHALLOW: usize = 64;
 
 pub const WORKSPACE: usize = DEPTH * (ROWS + COLUMNS);
+
+/// `c = a b + addend`, all but `b`. The rows of `c` and of the addend, which may be `c`, are contiguous.
+#[derive(Clone, Copy)]
+pub struct Product<'a, T> {
+    pub c: Matrix<'a, T>,
+    pub a: Matrix<'a, T>,
+    pub addend: Option<Matrix<'a, T>>,
+    /// At least [`crate::PRODUCT_WORKSPACE`] elements.
+    pub workspace: Span<'a, T>,
+    /// What the caller will use next, to be fetched into the cache meanwhile.
+    pub ahead: &'a [Matrix<'a, T>],
+}
+
+impl<'a, T: Real> Product<'a, T> {
+    pub fn new(c: Matrix<'a, T>, a: Matrix<'a, T>, workspace: Span<'a, T>) -> Self {
+        Self { c, a, addend: None, workspace, ahead: &[] }
+    }
+
+    /// The same product, added to what `c` holds.
+    pub fn onto(self) -> Self {
+        Self { addend: Some(self.c), ..self }
+    }
+
+    pub fn rows(self, rows: Range<usize>) -> Self {
+        let of = |matrix: Matrix<'a, T>| matrix.rows(rows.clone());
+        Self { c: of(self.c), a: of(self.a), addend: self.addend.map(of), ..self }
+    }
+
+    pub fn columns(self, columns: Range<usize>) -> Self {
+        let of = |matrix: Matrix<'a, T>| matrix.columns(columns.clone());
+        Self { c: of(self.c), addend: self.addend.map(of), ..self }
+    }
+
+    /// One piece of the sum. All but the first add to the result.
+    fn terms(self, terms: Range<usize>) -> Self {
+        Self { a: self.a.columns(terms.clone()), ..if terms.start == 0 { self } else { self.onto() } }
+    }
+}
 
 /// The right side of a product, cut into panels of columns whose rows follow one another. Zeros pad the last.
 #[derive(Clone, Copy)]
@@ -107,39 +146,33 @@ pub fn pack<S: Simd, T: Real>(simd: S, out: &Packed<T>, b: &Matrix<T>) {
     }
 }
 
-pub fn multiply<S: Simd, T: Real>(
-    simd: S,
-    c: &Matrix<T>,
-    a: &Matrix<T>,
-    b: &Packed<T>,
-    addend: Option<&Matrix<T>>,
-    workspace: Span<T>,
-) {
-    assert!(a.dims == Dims([c.dims[0], b.dims[0]]) && c.dims[1] == b.dims[1] && b.panel == tile::panel::<S, T>());
-    assert!(addend.into_iter().chain([c]).all(|matrix| matrix.dims == c.dims && matrix.has_contiguous_rows()));
+pub fn multiply<S: Simd, T: Real>(simd: S, product: &Product<T>, b: &Packed<T>) {
+    let (Product { c, a, addend, .. }, panel) = (product, tile::panel::<S, T>());
+    assert!(a.dims == Dims([c.dims[0], b.dims[0]]) && c.dims[1] == b.dims[1] && b.panel == panel);
+    assert!(addend.iter().chain([c]).all(|matrix| matrix.dims == c.dims && matrix.has_contiguous_rows()));
     // One tile of rows reuses nothing of `b`, so it may as well go through in one pass.
     let depth = if a.dims[0] <= TILE_ROWS && a.has_contiguous_rows() { usize::MAX } else { DEPTH };
+    let tiles = c.dims[0].div_ceil(TILE_ROWS)
+        * c.dims[1].div_ceil(panel)
+        * if a.dims[1] > depth { a.dims[1].div_ceil(depth) } else { 1 };
+    let mut ahead = Ahead::new(product.ahead, tiles, a.dims[1].min(depth));
     for rows in pieces(a.dims[0], ROWS, TILE_ROWS).filter(|rows| !rows.is_empty()) {
-        let (c, addend) = (c.rows(rows.clone()), addend.map(|addend| addend.rows(rows.clone())));
-        for depth in pieces(a.dims[1], depth, 1) {
-            let addend = if depth.start == 0 { addend } else { Some(c) };
-            pass(simd, &c, &a.rows(rows.clone()).columns(depth.clone()), &b.rows(depth), addend, workspace);
+        for terms in pieces(a.dims[1], depth, 1) {
+            pass(simd, &product.rows(rows.clone()).terms(terms.clone()), &b.rows(terms), &mut ahead);
         }
     }
 }
 
+/// Rows are read in place, unless each step would land on another cache line and there are panels to gain by it.
+fn repacks<T>(a: &Matrix<T>, panels: usize) -> bool {
+    a.strides[1] > 16 && panels > 2 && a.dims[1] > SHALLOW
+}
+
 /// A product small enough for the caches, whose sizes `multiply` has checked.
-fn pass<S: Simd, T: Real>(
-    simd: S,
-    c: &Matrix<T>,
-    a: &Matrix<T>,
-    b: &Packed<T>,
-    addend: Option<Matrix<T>>,
-    workspace: Span<T>,
-) {
+fn pass<S: Simd, T: Real>(simd: S, product: &Product<T>, b: &Packed<T>, ahead: &mut Ahead<T>) {
+    let Product { c, a, addend, workspace, .. } = product;
     let (Dims([rows, depth]), columns, panel) = (a.dims, c.dims[1], tile::panel::<S, T>());
-    // Rows are read in place, unless each step would land on another cache line and there are panels to gain by it.
-    let repack = a.strides[1] > 16 && columns > 2 * panel && depth > SHALLOW;
+    let repack = repacks(a, columns.div_ceil(panel));
     if repack {
         pack_rows(workspace.take(rows * depth), a);
     }
@@ -173,6 +206,7 @@ fn pass<S: Simd, T: Real>(
             };
             (tile.rows, tile.c) = (rows.len(), c.at(rows.start, column));
             tile.addend = addend.map_or(std::ptr::null(), |addend| addend.at(rows.start, column));
+            ahead.fetch();
             // SAFETY: the tile lies within the matrices, and `b` holds whole vectors.
             unsafe { tile.run(simd) };
         }
@@ -201,37 +235,27 @@ fn pack_rows<T: Real>(out: Span<T>, a: &Matrix<T>) {
     }
 }
 
-pub fn multiply_once<S: Simd, T: Real>(
-    simd: S,
-    c: &Matrix<T>,
-    a: &Matrix<T>,
-    b: &Matrix<T>,
-    addend: Option<&Matrix<T>>,
-    workspace: Span<T>,
-) {
-    assert!(a.dims[1] == b.dims[0] && c.dims[1] == b.dims[1]);
+pub fn multiply_once<S: Simd, T: Real>(simd: S, product: &Product<T>, b: &Matrix<T>) {
+    assert!(product.a.dims[1] == b.dims[0] && product.c.dims[1] == b.dims[1]);
     let panel = tile::panel::<S, T>();
     let small = (1..=SHALLOW).contains(&b.dims[0]) && b.dims[1] <= 2 * SHALLOW && !b.strides[0].is_multiple_of(256);
     if small && b.strides[1] == 1 && b.dims[1].is_multiple_of(Vector::<S, T>::LEN) {
         // SAFETY: these elements lie within the span that `b` was made from.
         let memory = unsafe { Span::from_raw(b.start, (b.dims[0] - 1) * b.strides[0] + b.dims[1]) };
-        return multiply(
-            simd,
-            c,
-            a,
-            &Packed { memory, dims: b.dims, panel, strides: [panel, b.strides[0]] },
-            addend,
-            workspace,
-        );
+        return multiply(simd, product, &Packed { memory, dims: b.dims, panel, strides: [panel, b.strides[0]] });
     }
-    for columns in pieces(b.dims[1], COLUMNS, panel) {
-        let (c, addend) = (c.columns(columns.clone()), addend.map(|addend| addend.columns(columns.clone())));
-        for depth in pieces(b.dims[0], DEPTH, 1) {
-            let piece = b.rows(depth.clone()).columns(columns.clone());
-            let packed = Packed::new(workspace.skip(DEPTH * ROWS), piece.dims, panel);
-            pack(simd, &packed, &piece);
-            let addend = if depth.start == 0 { addend.as_ref() } else { Some(&c) };
-            multiply(simd, &c, &a.columns(depth), &packed, addend, workspace);
-        }
+    // A left side that is read in place can be read often, and then a piece and the next both fit the cache.
+    let widest = if product.a.has_contiguous_rows() && product.a.dims[0] <= 2 * ROWS { COLUMNS / 4 } else { COLUMNS };
+    let all = pieces(b.dims[1], widest, panel)
+        .flat_map(|columns| pieces(b.dims[0], DEPTH, 1).map(move |terms| (columns.clone(), terms)));
+    let (mut all, piece) = (all.peekable(), |(columns, terms): &(Range<usize>, Range<usize>)| {
+        b.rows(terms.clone()).columns(columns.clone())
+    });
+    while let Some(this) = all.next() {
+        let packed = Packed::new(product.workspace.skip(DEPTH * ROWS), piece(&this).dims, panel);
+        pack(simd, &packed, &piece(&this));
+        let next = all.peek().map(|next| [piece(next), product.a.columns(next.1.clone())]);
+        let ahead = next.as_ref().map_or(product.ahead, |next| &next[..if widest == COLUMNS { 2 } else { 1 }]);
+        multiply(simd, &Product { ahead, ..product.columns(this.0).terms(this.1) }, &packed);
     }
 }

@@ -5,6 +5,7 @@
 
 #![allow(unsafe_code)]
 
+mod ahead;
 mod apply;
 mod copy;
 mod float_mode;
@@ -24,7 +25,7 @@ use cinetik_ir::{ConvPass, Pooling, Reduction, RowMatrix, Scalar, Window};
 use fearless_simd::{Level, Simd, SimdBase};
 
 pub use float_mode::FlushDenormals;
-pub use gemm::{Packed, TILE_ROWS};
+pub use gemm::{Packed, Product, TILE_ROWS};
 pub use memory::{Matrix, Span};
 pub use real::Real;
 
@@ -77,18 +78,10 @@ pub trait Kernels<T: Real>: Send + Sync {
     /// Writes `b` in panels.
     fn pack(&self, out: &Packed<T>, b: &Matrix<T>);
 
-    /// `c = a b + addend`, where the addend may be `c`. The rows of both are contiguous.
-    fn multiply(&self, c: &Matrix<T>, a: &Matrix<T>, b: &Packed<T>, addend: Option<&Matrix<T>>, workspace: Span<T>);
+    fn multiply(&self, product: &Product<T>, b: &Packed<T>);
 
-    /// The same for a `b` that is used once, and so is packed piece by piece.
-    fn multiply_once(
-        &self,
-        c: &Matrix<T>,
-        a: &Matrix<T>,
-        b: &Matrix<T>,
-        addend: Option<&Matrix<T>>,
-        workspace: Span<T>,
-    );
+    /// For a `b` that is used once, and so is packed piece by piece.
+    fn multiply_once(&self, product: &Product<T>, b: &Matrix<T>);
 }
 
 /// The elements of workspace that a product needs.
@@ -209,18 +202,11 @@ impl<S: Simd, T: Real> Kernels<T> for With<S> {
         gemm::pack(self.0, out, b)
     }
 
-    fn multiply(&self, c: &Matrix<T>, a: &Matrix<T>, b: &Packed<T>, addend: Option<&Matrix<T>>, workspace: Span<T>) {
-        gemm::multiply(self.0, c, a, b, addend, workspace)
+    fn multiply(&self, product: &Product<T>, b: &Packed<T>) {
+        gemm::multiply(self.0, product, b)
     }
 
-    fn multiply_once(
-        &self,
-        c: &Matrix<T>,
-        a: &Matrix<T>,
-        b: &Matrix<T>,
-        addend: Option<&Matrix<T>>,
-        workspace: Span<T>,
-    ) {
-        gemm::multiply_once(self.0, c, a, b, addend, workspace)
+    fn multiply_once(&self, product: &Product<T>, b: &Matrix<T>) {
+        gemm::multiply_once(self.0, product, b)
     }
 }

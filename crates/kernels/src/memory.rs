@@ -164,13 +164,28 @@ impl<T: Copy> Matrix<'_, T> {
     }
 }
 
-/// Asks for the cache line at `address`, which need not be valid.
-#[inline(always)]
-pub(crate) fn prefetch<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, and SSE is part of x86-64.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast())
+macro_rules! prefetch {
+    ($(#[$doc:meta])* $name:ident, $hint:ident) => {
+        $(#[$doc])*
+        #[inline(always)]
+        pub(crate) fn $name<T>(address: *const T) {
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: a prefetch never faults, and SSE is part of x86-64.
+            unsafe {
+                std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::$hint }>(address.cast())
+            };
+            let _ = address;
+        }
     };
-    let _ = address;
 }
+
+prefetch!(
+    /// Asks for the cache line at `address`, which need not be valid.
+    prefetch,
+    _MM_HINT_T0
+);
+prefetch!(
+    /// The same, but only as far as the second-level cache.
+    prefetch_far,
+    _MM_HINT_T1
+);

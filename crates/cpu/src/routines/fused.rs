@@ -92,6 +92,24 @@ impl FusedRoutine {
         self.row == dims && !self.whole_lines
     }
 
+    /// The memory that [`FusedRoutine::run_block`] goes through, but for one buffer's.
+    pub fn blocks<'a, T: Real>(
+        &self,
+        context: &Context<'a, T>,
+        [lines, columns]: [Range<usize>; 2],
+        except: usize,
+    ) -> SmallVec<[Matrix<'a, T>; 8]> {
+        let mut seen: SmallVec<[usize; 8]> = [except][..].into();
+        let views = self.places.iter().filter_map(|place| match place {
+            Place::Matrix(view, stride) if view.line().0 > 1 && !seen.contains(&view.buffer) => {
+                seen.push(view.buffer);
+                Some(block(context, view, *stride, &lines, &columns))
+            }
+            _ => None,
+        });
+        views.collect()
+    }
+
     /// Runs on some lines and columns. With `instead`, that block of a buffer is read from elsewhere.
     pub fn run_block<T: Real>(
         &self,
@@ -106,13 +124,7 @@ impl FusedRoutine {
         let memory = self.places.iter().map(|place| {
             let own = free;
             free = free.skip(self.room(place));
-            let block = |view: &View, stride: usize| {
-                let all = context
-                    .at(view)
-                    .matrix(Dims([lines.end, view.line().0]), [stride, view.line().1])
-                    .rows(lines.clone());
-                if view.line().0 == 1 { all } else { all.columns(columns.clone()) }
-            };
+            let block = |view, stride| block(context, view, stride, &lines, &columns);
             match (place, instead) {
                 (Place::Matrix(view, _), Some((buffer, block))) if view.buffer == buffer => block,
                 (Place::Matrix(view, stride), _) => block(view, *stride),
@@ -186,6 +198,19 @@ impl<T: Real> Routine<T> for FusedRoutine {
     fn workspace(&self) -> usize {
         self.places.iter().map(|place| self.room(place)).sum()
     }
+}
+
+/// Some lines and columns of a view whose lines are `stride` apart.
+fn block<'a, T: Real>(
+    context: &Context<'a, T>,
+    view: &View,
+    stride: usize,
+    lines: &Range<usize>,
+    columns: &Range<usize>,
+) -> Matrix<'a, T> {
+    let (width, step) = view.line();
+    let all = context.at(view).matrix(Dims([lines.end, width]), [stride, step]).rows(lines.clone());
+    if width == 1 { all } else { all.columns(columns.clone()) }
 }
 
 impl Scattered {

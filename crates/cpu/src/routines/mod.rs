@@ -13,7 +13,7 @@ use cinetik_core::Result;
 use cinetik_ir::plan::{Home, Kernel, Plan, Schedule, Stage, Task, View};
 use cinetik_ir::{Op, Reduction, Space};
 use cinetik_kernels::{Kernels, Real, Span};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::context::{Context, Frame, Part};
 
@@ -89,6 +89,8 @@ pub struct Loaded<T: Real> {
     pub space: Space,
     pub cost: Cost,
     pub on_host: bool,
+    /// See [`Context::upcoming`].
+    pub upcoming: Vec<(usize, bool)>,
     /// The room that a thread's running total takes.
     pub total_len: usize,
     pub preparation: Option<usize>,
@@ -111,6 +113,9 @@ impl<T: Real> Loaded<T> {
             rest = &after[usize::from(pair.is_some())..];
             loaded.push(Self::new(kernel, pair.unwrap_or_else(|| routine(plan, kernel)), kernels, all));
         }
+        if matches!(stage.schedule, Schedule::Rows(_) | Schedule::Loop { .. }) {
+            assign_fetching(plan, stage, &mut loaded);
+        }
         loaded
     }
 
@@ -123,12 +128,32 @@ impl<T: Real> Loaded<T> {
         let preparation = routine.preparation().map(|preparation| all.add(preparation, kernels));
         Self {
             space: kernel.space,
+            upcoming: Vec::new(),
             cost: routine.cost(kernels.lanes()),
             on_host: matches!(kernel.task, Task::Primitive(Op::Host(_))),
             total_len: routine.total().map_or(0, |(_, view)| view.width().next_multiple_of(Home::ALIGNMENT)),
             preparation,
             prepared_at: preparation.map_or(0, |index| all.entries[index].offset),
             routine,
+        }
+    }
+}
+
+/// Has each product fetch the rows that the kernels up to the next product are the first to touch.
+fn assign_fetching<T: Real>(plan: &Plan, stage: &Stage, loaded: &mut [Loaded<T>]) {
+    let is_product = |kernel: &Kernel| matches!(kernel.task, Task::Primitive(Op::MatMul | Op::Outer));
+    let Some(last) = stage.kernels.iter().rposition(is_product) else { return };
+    let (mut fetcher, mut seen) = ((last, true), FxHashSet::default());
+    for (index, kernel) in stage.kernels.iter().enumerate() {
+        let reads = if matches!(kernel.task, Task::Primitive(Op::Rows { .. })) { &[] } else { &kernel.reads[..] };
+        for view in reads.iter().chain(&kernel.writes) {
+            let buffer = &plan.buffers[view.buffer];
+            if buffer.space == kernel.space && !matches!(buffer.home, Home::Local { .. }) && seen.insert(view.buffer) {
+                loaded[fetcher.0].upcoming.push((view.buffer, fetcher.1));
+            }
+        }
+        if is_product(kernel) {
+            fetcher = (index, false);
         }
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use cinetik_core::{Dims, Result};
 use cinetik_ir::plan::{Home, Kernel, Plan, SMALL_SUM, View};
 use cinetik_ir::{Reduction, Space};
-use cinetik_kernels::{Kernels, Matrix, PRODUCT_WORKSPACE, Real, Span, TILE_ROWS};
+use cinetik_kernels::{Kernels, Matrix, PRODUCT_WORKSPACE, Product, Real, Span, TILE_ROWS};
 
 use super::fused::FusedRoutine;
 use super::{Cost, Preparation, Routine};
@@ -64,14 +64,14 @@ impl<T: Real> Routine<T> for MatMul {
     fn run(&self, context: &Context<T>) -> Result<()> {
         let (kernels, result) = (context.kernels(), self.result.matrix(context));
         let [rows, columns] = context.part.block(result.dims(), Dims([TILE_ROWS, kernels.panel()]));
-        let own = |lines: &Lines| lines.matrix(context).rows(rows.clone()).columns(columns.clone());
-        let (left, addend) = (self.left.matrix(context).rows(rows.clone()), self.addend.as_ref().map(own));
+        let (addend, ahead) = (self.addend.as_ref().map(|addend| addend.matrix(context)), context.ahead());
+        let product =
+            Product { addend, ahead: &ahead, ..Product::new(result, self.left.matrix(context), context.workspace) };
+        let product = product.rows(rows).columns(columns.clone());
         if context.prepared.is_empty() {
-            let weights = self.weights.matrix(context.frame).columns(columns.clone());
-            kernels.multiply_once(&own(&self.result), &left, &weights, addend.as_ref(), context.workspace);
+            kernels.multiply_once(&product, &self.weights.matrix(context.frame).columns(columns));
         } else {
-            let weights = kernels.packed(context.prepared, self.weights.dims()).columns(columns.clone());
-            kernels.multiply(&own(&self.result), &left, &weights, addend.as_ref(), context.workspace);
+            kernels.multiply(&product, &kernels.packed(context.prepared, self.weights.dims()).columns(columns));
         }
         Ok(())
     }
@@ -156,18 +156,13 @@ impl<T: Real> Routine<T> for Outer {
         let (left, right) = (self.left.matrix(context), self.right.matrix(context));
         if self.by_rows {
             let (lines, total) = (context.part.share(left.dims()[0], 1), context.total.dense(dims[0], dims[1]));
-            let left = left.rows(lines.clone()).transposed();
-            kernels.multiply_once(&total, &left, &right.rows(lines), Some(&total), context.workspace);
+            let product = Product::new(total, left.rows(lines.clone()).transposed(), context.workspace).onto();
+            kernels.multiply_once(&Product { ahead: &context.ahead(), ..product }, &right.rows(lines));
         } else {
             let [rows, columns] = context.part.block(dims, Dims([TILE_ROWS, kernels.panel()]));
-            let result = context.at(&self.result).dense(dims[0], dims[1]).rows(rows.clone()).columns(columns.clone());
-            kernels.multiply_once(
-                &result,
-                &left.transposed().rows(rows),
-                &right.columns(columns),
-                None,
-                context.workspace,
-            );
+            let product =
+                Product::new(context.at(&self.result).dense(dims[0], dims[1]), left.transposed(), context.workspace);
+            kernels.multiply_once(&product.rows(rows).columns(columns.clone()), &right.columns(columns));
         }
         Ok(())
     }
@@ -229,7 +224,11 @@ impl<T: Real> Routine<T> for Update {
             kernels.pack(&packed, &right.columns(columns.clone()));
             for rows in pieces(&rows, Self::BLOCK[0]) {
                 let block = block.dense(rows.len(), columns.len());
-                kernels.multiply(&block, &left.rows(rows.clone()), &packed, None, context.workspace);
+                let ahead = self.update.blocks(&updating, [rows.clone(), columns.clone()], gradient.result.buffer);
+                kernels.multiply(
+                    &Product { ahead: &ahead, ..Product::new(block, left.rows(rows.clone()), context.workspace) },
+                    &packed,
+                );
                 self.update.run_block(&updating, [rows, columns.clone()], Some((gradient.result.buffer, block)));
             }
         }
@@ -260,8 +259,8 @@ impl<T: Real> Routine<T> for BatchMatMul {
         let [items, rows] = context.part.block(Dims([context.rows.len() * per_row, height]), Dims([1, 8 * TILE_ROWS]));
         for item in items {
             let [left, right] = [0, 1].map(|i| matrix(&self.0.reads[i], item));
-            let result = matrix(result, item).rows(rows.clone());
-            kernels.multiply_once(&result, &left.rows(rows.clone()), &right, None, context.workspace);
+            kernels
+                .multiply_once(&Product::new(matrix(result, item), left, context.workspace).rows(rows.clone()), &right);
         }
         Ok(())
     }

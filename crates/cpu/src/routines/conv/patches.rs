@@ -5,7 +5,7 @@ use std::ops::Range;
 use cinetik_core::{Dims, Result};
 use cinetik_ir::plan::View;
 use cinetik_ir::{ConvPass, Reduction};
-use cinetik_kernels::{Kernels, PRODUCT_WORKSPACE, Packed, Real, Span, TILE_ROWS};
+use cinetik_kernels::{Kernels, PRODUCT_WORKSPACE, Packed, Product, Real, Span, TILE_ROWS};
 
 use super::Conv;
 use crate::context::{Context, Frame, Part};
@@ -61,17 +61,23 @@ impl<T: Real> Routine<T> for Patches {
                 match conv.pass {
                     ConvPass::Output => {
                         kernels.unfold(window, &patches, &x, first);
-                        kernels.multiply(&y, &patches, &self.packed(kernels, context.prepared, group), None, workspace);
+                        kernels.multiply(
+                            &Product::new(y, patches, workspace),
+                            &self.packed(kernels, context.prepared, group),
+                        );
                     }
                     ConvPass::Input => {
-                        kernels.multiply(&patches, &y, &self.packed(kernels, context.prepared, group), None, workspace);
+                        kernels.multiply(
+                            &Product::new(patches, y, workspace),
+                            &self.packed(kernels, context.prepared, group),
+                        );
                         kernels.fold(window, &patches, &x, first);
                     }
                     ConvPass::Kernel => {
                         let w =
                             context.total.dense(conv.patch(), conv.filters).columns(self.share(conv.filters, group));
                         kernels.unfold(window, &patches, &x, first);
-                        kernels.multiply_once(&w, &patches.transposed(), &y, Some(&w), workspace);
+                        kernels.multiply_once(&Product::new(w, patches.transposed(), workspace).onto(), &y);
                     }
                 }
             }

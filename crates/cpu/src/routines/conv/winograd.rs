@@ -6,7 +6,7 @@ use cinetik_core::{Dims, Result};
 use cinetik_ir::plan::View;
 use cinetik_ir::{ConvPass, Reduction};
 use cinetik_kernels::winograd::{POINTS, Placement, TILE, Transform};
-use cinetik_kernels::{Kernels, Matrix, PRODUCT_WORKSPACE, Packed, Real, Span, TILE_ROWS};
+use cinetik_kernels::{Kernels, Matrix, PRODUCT_WORKSPACE, Packed, Product, Real, Span, TILE_ROWS};
 
 use super::Conv;
 use crate::context::{Context, Frame, Part};
@@ -112,9 +112,13 @@ impl<T: Real> Routine<T> for Winograd {
                 });
                 if pass == ConvPass::Kernel {
                     let sum = sums.skip(point * weights).dense(self.channels[0], self.channels[1]);
-                    kernels.multiply_once(&sum, &left.transposed(), &right, (index > 0).then_some(&sum), workspace);
+                    let product = Product::new(sum, left.transposed(), workspace);
+                    kernels.multiply_once(&if index > 0 { product.onto() } else { product }, &right);
                 } else {
-                    kernels.multiply(&right, &left, &self.packed(kernels, context.prepared, point), None, workspace);
+                    kernels.multiply(
+                        &Product::new(right, left, workspace),
+                        &self.packed(kernels, context.prepared, point),
+                    );
                 }
             }
             if pass != ConvPass::Kernel {
