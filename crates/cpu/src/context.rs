@@ -5,7 +5,7 @@ use std::ops::Range;
 use cinetik_core::Dims;
 use cinetik_ir::plan::{Home, Plan, View};
 use cinetik_ir::{Memo, Rows};
-use cinetik_kernels::{Kernels, Matrix, Real, Span};
+use cinetik_kernels::{Kernels, Real, Span, Upcoming};
 use smallvec::SmallVec;
 
 /// What stays the same through a call.
@@ -50,8 +50,7 @@ impl Part {
         let burden = |down: &usize| {
             let longest = |axis: usize, count| Self { index: 0, count }.share(dims[axis], units[axis]).len();
             let (rows, columns) = (longest(0, *down), longest(1, self.count / down));
-            // Columns are cut sooner than rows, so that a thread meets the same weights in every product and update.
-            rows * columns + 4 * rows + 16 * columns
+            rows * columns + 8 * (rows + columns)
         };
         let down = (1..=self.count).filter(|down| self.count.is_multiple_of(*down)).min_by_key(burden).unwrap_or(1);
         let across = self.count / down;
@@ -59,6 +58,15 @@ impl Part {
             (Self { index: self.index / across, count: down }, Self { index: self.index % across, count: across });
         [row.share(dims[0], units[0]), column.share(dims[1], units[1])]
     }
+}
+
+/// A buffer whose rows a kernel is the first of its stage to touch.
+#[derive(Clone, Copy)]
+pub struct Need {
+    pub buffer: usize,
+    /// Whether it is the next rows that are meant.
+    pub next: bool,
+    pub written: bool,
 }
 
 /// One run of a routine.
@@ -69,8 +77,8 @@ pub struct Context<'a, T: Real> {
     pub rows: Range<usize>,
     /// The rows that this thread will compute next.
     pub next_rows: Range<usize>,
-    /// The buffers that later kernels will need, and for each whether for the next rows.
-    pub upcoming: &'a [(usize, bool)],
+    /// What later kernels will need.
+    pub needs: &'a [Need],
     pub part: Part,
     /// The time step, inside a loop.
     pub step: Option<usize>,
@@ -90,13 +98,16 @@ impl<'a, T: Real> Context<'a, T> {
     }
 
     /// The memory that a product should fetch for the kernels after it.
-    pub fn ahead(&self) -> SmallVec<[Matrix<'a, T>; 8]> {
-        let memory = |&(buffer, next): &(usize, bool)| {
+    pub fn ahead(&self) -> SmallVec<[Upcoming<'a, T>; 8]> {
+        let memory = |&Need { buffer, next, written }: &Need| {
             let (rows, width) =
                 (if next { &self.next_rows } else { &self.rows }, self.frame.plan.buffers[buffer].width);
-            self.frame.buffers[buffer].skip(rows.start * width).dense(1, rows.len() * width)
+            Upcoming {
+                matrix: self.frame.buffers[buffer].skip(rows.start * width).dense(1, rows.len() * width),
+                written,
+            }
         };
-        self.upcoming.iter().map(memory).collect()
+        self.needs.iter().map(memory).collect()
     }
 
     /// The memory from a view's first element in the first of the rows.

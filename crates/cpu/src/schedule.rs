@@ -24,9 +24,6 @@ const MEETING: f64 = 2500.0;
 /// The bytes that a block of rows should take: a part of the second-level cache.
 const BLOCK_BYTES: usize = 192 << 10;
 
-/// The bytes that local buffers may take when all rows go at once: a part of the third-level cache.
-const TOGETHER_BYTES: usize = 4 << 20;
-
 pub struct Runner<'a, T: Real> {
     frame: &'a Frame<'a, T>,
     threads: Threads,
@@ -122,7 +119,7 @@ impl<'a, T: Real> Bench<'a, T> {
             frame,
             rows,
             next_rows: 0..0,
-            upcoming: &[],
+            needs: &[],
             part: Part::ALL,
             step,
             local,
@@ -143,7 +140,7 @@ impl<'a, T: Real> Bench<'a, T> {
     fn apart(&self, mut context: Context<'a, T>, next_rows: Range<usize>) -> Result<()> {
         context.next_rows = next_rows;
         self.placed().try_for_each(|placed| {
-            context.upcoming = &placed.0.upcoming;
+            context.needs = &placed.0.needs;
             self.run(placed, &mut context)
         })
     }
@@ -257,20 +254,21 @@ impl<'a, T: Real + Pod> Runner<'a, T> {
         let (rows, cost) = (self.frame.rows.count(space), routines.iter().map(|routine| routine.cost).sum::<Cost>());
         let parts = self.threads.parts(cost.of(rows as f64)).min(rows.max(1));
         let most = block_rows::<T>(stage, routines);
-        // Apart, weights are packed beforehand, and every thread then reads what the others have packed.
+        let capacity = most.min(rows.div_ceil(parts)).max(1);
+        let passes = if capacity * parts >= rows { Passes::One } else { Passes::Many };
+        // Together the threads share the packing of weights. Apart each does all of it, or reads what others packed.
         let unpacked = routines
             .iter()
             .filter(|it| it.routine.streams())
             .filter_map(|it| it.preparation.filter(|&it| !self.ready[it]));
-        let packing: f64 = unpacked.map(|index| 2.0 * self.preparations.cycles(index)).sum();
+        let packing: f64 = unpacked.map(|index| self.preparations.cycles(index)).sum();
         let apart = packing + cost.of(rows.div_ceil(parts) as f64) + if parts > 1 { MEETING } else { 0.0 };
-        let fits = rows <= (most * self.threads.count).max(TOGETHER_BYTES / size_of::<T>() / stage.local.max(1));
-        if fits && self.threads.together(routines, rows as f64) <= apart {
+        let together = packing / self.threads.count as f64 + self.threads.together(routines, rows as f64);
+        if together < apart && rows <= most * self.threads.count {
             let (bench, threads) = self.bench(routines, stage.local as u128 * rows as u128, Passes::One)?;
             return bench.together(threads, 0..rows, None);
         }
-        let capacity = most.min(rows.div_ceil(parts)).max(1);
-        let (bench, threads) = self.bench(routines, stage.local as u128 * (capacity * parts) as u128, Passes::Many)?;
+        let (bench, threads) = self.bench(routines, stage.local as u128 * (capacity * parts) as u128, passes)?;
         threads.each(parts, |part| {
             bench.placed().for_each(|placed| bench.clear_total(placed, part.index));
             let own = part.share(rows, 1);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use cinetik_core::Dims;
 use fearless_simd::prelude::*;
 
-use crate::ahead::Ahead;
+use crate::ahead::{Ahead, Upcoming};
 use crate::real::{Real, Vector, load, store};
 use crate::tile::{self, Tile};
 use crate::{Matrix, Span, copy};
@@ -33,7 +33,7 @@ pub struct Product<'a, T> {
     /// At least [`crate::PRODUCT_WORKSPACE`] elements.
     pub workspace: Span<'a, T>,
     /// What the caller will use next, to be fetched into the cache meanwhile.
-    pub ahead: &'a [Matrix<'a, T>],
+    pub ahead: &'a [Upcoming<'a, T>],
 }
 
 impl<'a, T: Real> Product<'a, T> {
@@ -244,18 +244,22 @@ pub fn multiply_once<S: Simd, T: Real>(simd: S, product: &Product<T>, b: &Matrix
         let memory = unsafe { Span::from_raw(b.start, (b.dims[0] - 1) * b.strides[0] + b.dims[1]) };
         return multiply(simd, product, &Packed { memory, dims: b.dims, panel, strides: [panel, b.strides[0]] });
     }
-    // A left side that is read in place can be read often, and then a piece and the next both fit the cache.
-    let widest = if product.a.has_contiguous_rows() && product.a.dims[0] <= 2 * ROWS { COLUMNS / 4 } else { COLUMNS };
-    let all = pieces(b.dims[1], widest, panel)
-        .flat_map(|columns| pieces(b.dims[0], DEPTH, 1).map(move |terms| (columns.clone(), terms)));
-    let (mut all, piece) = (all.peekable(), |(columns, terms): &(Range<usize>, Range<usize>)| {
-        b.rows(terms.clone()).columns(columns.clone())
-    });
+    // A left side that is read in place can be read often. Then a piece and the next can both fit the cache, and
+    // pieces are long in the direction in which `b` is contiguous.
+    let in_place = product.a.has_contiguous_rows() && product.a.dims[0] <= 2 * ROWS;
+    let [deepest, widest] = match (in_place, b.has_contiguous_rows()) {
+        (true, true) => [DEPTH / 2, COLUMNS / 2],
+        (true, false) => [DEPTH, COLUMNS / 4],
+        (false, _) => [DEPTH, COLUMNS],
+    };
+    let down = |columns: Range<usize>| pieces(b.dims[0], deepest, 1).map(move |terms| (columns.clone(), terms));
+    let mut all = pieces(b.dims[1], widest, panel).flat_map(down).peekable();
+    let piece = |(columns, terms): &(Range<usize>, Range<usize>)| b.rows(terms.clone()).columns(columns.clone());
     while let Some(this) = all.next() {
         let packed = Packed::new(product.workspace.skip(DEPTH * ROWS), piece(&this).dims, panel);
         pack(simd, &packed, &piece(&this));
-        let next = all.peek().map(|next| [piece(next), product.a.columns(next.1.clone())]);
-        let ahead = next.as_ref().map_or(product.ahead, |next| &next[..if widest == COLUMNS { 2 } else { 1 }]);
+        let next = all.peek().map(|next| [piece(next), product.a.columns(next.1.clone())].map(Upcoming::read));
+        let ahead = next.as_ref().map_or(product.ahead, |next| &next[..if in_place { 1 } else { 2 }]);
         multiply(simd, &Product { ahead, ..product.columns(this.0).terms(this.1) }, &packed);
     }
 }

@@ -24,6 +24,7 @@ use cinetik_core::Dims;
 use cinetik_ir::{ConvPass, Pooling, Reduction, RowMatrix, Scalar, Window};
 use fearless_simd::{Level, Simd, SimdBase};
 
+pub use ahead::Upcoming;
 pub use float_mode::FlushDenormals;
 pub use gemm::{Packed, Product, TILE_ROWS};
 pub use memory::{Matrix, Span};

@@ -164,28 +164,26 @@ impl<T: Copy> Matrix<'_, T> {
     }
 }
 
-macro_rules! prefetch {
-    ($(#[$doc:meta])* $name:ident, $hint:ident) => {
+macro_rules! prefetches {
+    ($($(#[$doc:meta])* $name:ident = $instruction:literal;)+) => {$(
         $(#[$doc])*
         #[inline(always)]
         pub(crate) fn $name<T>(address: *const T) {
             #[cfg(target_arch = "x86_64")]
-            // SAFETY: a prefetch never faults, and SSE is part of x86-64.
+            // SAFETY: a prefetch changes nothing, and never faults.
             unsafe {
-                std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::$hint }>(address.cast())
+                std::arch::asm!(concat!($instruction, " [{}]"), in(reg) address, options(nostack, readonly, preserves_flags))
             };
             let _ = address;
         }
-    };
+    )+};
 }
 
-prefetch!(
+prefetches! {
     /// Asks for the cache line at `address`, which need not be valid.
-    prefetch,
-    _MM_HINT_T0
-);
-prefetch!(
+    prefetch = "prefetcht0";
     /// The same, but only as far as the second-level cache.
-    prefetch_far,
-    _MM_HINT_T1
-);
+    prefetch_far = "prefetcht1";
+    /// The same, and for this core alone.
+    prefetch_to_write = "prefetchw";
+}

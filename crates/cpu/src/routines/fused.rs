@@ -8,7 +8,7 @@ use std::ops::Range;
 use cinetik_core::{Dims, Result};
 use cinetik_ir::plan::{Fused, Instruction, Kernel, Step, View};
 use cinetik_ir::{Reduction, Scalar, Space};
-use cinetik_kernels::{Matrix, Real};
+use cinetik_kernels::{Matrix, Real, Upcoming};
 use smallvec::SmallVec;
 
 use super::{Cost, Routine};
@@ -92,18 +92,18 @@ impl FusedRoutine {
         self.row == dims && !self.whole_lines
     }
 
-    /// The memory that [`FusedRoutine::run_block`] goes through, but for one buffer's.
+    /// The memory that [`FusedRoutine::run_block`] goes through in an update, but for one buffer's.
     pub fn blocks<'a, T: Real>(
         &self,
         context: &Context<'a, T>,
         [lines, columns]: [Range<usize>; 2],
         except: usize,
-    ) -> SmallVec<[Matrix<'a, T>; 8]> {
+    ) -> SmallVec<[Upcoming<'a, T>; 8]> {
         let mut seen: SmallVec<[usize; 8]> = [except][..].into();
         let views = self.places.iter().filter_map(|place| match place {
             Place::Matrix(view, stride) if view.line().0 > 1 && !seen.contains(&view.buffer) => {
                 seen.push(view.buffer);
-                Some(block(context, view, *stride, &lines, &columns))
+                Some(Upcoming { matrix: block(context, view, *stride, &lines, &columns), written: true })
             }
             _ => None,
         });

@@ -15,7 +15,7 @@ use cinetik_ir::{Op, Reduction, Space};
 use cinetik_kernels::{Kernels, Real, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::context::{Context, Frame, Part};
+use crate::context::{Context, Frame, Need, Part};
 
 pub trait Routine<T: Real>: Send + Sync {
     fn run(&self, context: &Context<T>) -> Result<()>;
@@ -89,8 +89,8 @@ pub struct Loaded<T: Real> {
     pub space: Space,
     pub cost: Cost,
     pub on_host: bool,
-    /// See [`Context::upcoming`].
-    pub upcoming: Vec<(usize, bool)>,
+    /// See [`Context::needs`].
+    pub needs: Vec<Need>,
     /// The room that a thread's running total takes.
     pub total_len: usize,
     pub preparation: Option<usize>,
@@ -128,7 +128,7 @@ impl<T: Real> Loaded<T> {
         let preparation = routine.preparation().map(|preparation| all.add(preparation, kernels));
         Self {
             space: kernel.space,
-            upcoming: Vec::new(),
+            needs: Vec::new(),
             cost: routine.cost(kernels.lanes()),
             on_host: matches!(kernel.task, Task::Primitive(Op::Host(_))),
             total_len: routine.total().map_or(0, |(_, view)| view.width().next_multiple_of(Home::ALIGNMENT)),
@@ -146,10 +146,12 @@ fn assign_fetching<T: Real>(plan: &Plan, stage: &Stage, loaded: &mut [Loaded<T>]
     let (mut fetcher, mut seen) = ((last, true), FxHashSet::default());
     for (index, kernel) in stage.kernels.iter().enumerate() {
         let reads = if matches!(kernel.task, Task::Primitive(Op::Rows { .. })) { &[] } else { &kernel.reads[..] };
-        for view in reads.iter().chain(&kernel.writes) {
+        for (view, written) in
+            reads.iter().map(|view| (view, false)).chain(kernel.writes.iter().map(|view| (view, true)))
+        {
             let buffer = &plan.buffers[view.buffer];
             if buffer.space == kernel.space && !matches!(buffer.home, Home::Local { .. }) && seen.insert(view.buffer) {
-                loaded[fetcher.0].upcoming.push((view.buffer, fetcher.1));
+                loaded[fetcher.0].needs.push(Need { buffer: view.buffer, next: fetcher.1, written });
             }
         }
         if is_product(kernel) {

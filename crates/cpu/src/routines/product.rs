@@ -5,7 +5,7 @@ use std::ops::Range;
 use cinetik_core::{Dims, Result};
 use cinetik_ir::plan::{Home, Kernel, Plan, SMALL_SUM, View};
 use cinetik_ir::{Reduction, Space};
-use cinetik_kernels::{Kernels, Matrix, PRODUCT_WORKSPACE, Product, Real, Span, TILE_ROWS};
+use cinetik_kernels::{Kernels, Matrix, PRODUCT_WORKSPACE, Product, Real, Span, TILE_ROWS, Upcoming};
 
 use super::fused::FusedRoutine;
 use super::{Cost, Preparation, Routine};
@@ -85,7 +85,7 @@ impl<T: Real> Routine<T> for MatMul {
     }
 
     fn least_rows(&self) -> usize {
-        let lines: usize = if self.weights.dims().size() < 1 << 15 { 24 } else { 72 };
+        let lines: usize = if self.weights.dims().size() < 1 << 15 { 24 } else { 96 };
         lines.div_ceil(self.left.per_row.max(1))
     }
 
@@ -192,8 +192,8 @@ pub struct Update {
 
 impl Update {
     /// The most elements of the right side that are packed at a time, and of the gradient that are made at a time.
-    const PACKED: usize = 1 << 16;
-    const BLOCK: Dims<2> = Dims([8 * TILE_ROWS, 256]);
+    const PACKED: usize = 1 << 17;
+    const BLOCK: Dims<2> = Dims([4 * TILE_ROWS, 512]);
 
     pub fn new(gradient: Outer, update: FusedRoutine) -> Option<Self> {
         (!gradient.by_rows && update.is_elementwise_over(gradient.dims())).then_some(Self { gradient, update })
@@ -203,12 +203,17 @@ impl Update {
 impl<T: Real> Routine<T> for Update {
     fn run(&self, context: &Context<T>) -> Result<()> {
         let (kernels, gradient) = (context.kernels(), &self.gradient);
-        let [rows, columns] = context.part.block(gradient.dims(), Dims([TILE_ROWS, kernels.panel()]));
+        // Whole rows of the weights are one stream of memory, which is worth some packing done twice.
+        let dims = gradient.dims();
+        let unit = if dims[0] >= 8 * Self::BLOCK[0] * context.part.count { dims[1] } else { kernels.panel() };
+        let [rows, columns] = context.part.block(dims, Dims([TILE_ROWS, unit]));
         let (left, right) = (gradient.left.matrix(context).transposed(), gradient.right.matrix(context));
         let depth = right.dims()[0];
         if depth * Self::BLOCK[1] > Self::PACKED {
             // Beside so deep a product, the gradient's trip through memory hardly counts.
-            gradient.run(context)?;
+            let product = Product::new(context.at(&gradient.result).dense(dims[0], dims[1]), left, context.workspace);
+            kernels
+                .multiply_once(&product.rows(rows.clone()).columns(columns.clone()), &right.columns(columns.clone()));
             self.update.run_block(&Context { rows: 0..1, ..context.clone() }, [rows, columns], None);
             return Ok(());
         }
@@ -222,9 +227,11 @@ impl<T: Real> Routine<T> for Update {
         for columns in pieces(&columns, Self::BLOCK[1]) {
             let packed = kernels.packed(packed, Dims([depth, columns.len()]));
             kernels.pack(&packed, &right.columns(columns.clone()));
+            let end = rows.end;
             for rows in pieces(&rows, Self::BLOCK[0]) {
                 let block = block.dense(rows.len(), columns.len());
-                let ahead = self.update.blocks(&updating, [rows.clone(), columns.clone()], gradient.result.buffer);
+                let mut ahead = self.update.blocks(&updating, [rows.clone(), columns.clone()], gradient.result.buffer);
+                ahead.push(Upcoming::read(left.rows(rows.end..end.min(rows.end + Self::BLOCK[0]))));
                 kernels.multiply(
                     &Product { ahead: &ahead, ..Product::new(block, left.rows(rows.clone()), context.workspace) },
                     &packed,
