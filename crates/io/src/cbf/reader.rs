@@ -15,6 +15,8 @@ use crate::{Chunk, Deserializer, Key, StreamInformation, Table};
 pub struct CbfDeserializer {
     file: DataFile,
     streams: Vec<StreamInformation>,
+    /// Each stream's type in the file.
+    stored: Vec<DataType>,
     chunks: Vec<Extent>,
 }
 
@@ -40,7 +42,13 @@ impl CbfDeserializer {
         }
         let (streams, chunks) = parse_header(Bytes(&file.read(header + 8..end)?), header)
             .map_err(|cause| damaged(format!("header: {cause}")))?;
-        Ok(Self { file, streams, chunks })
+        Ok(Self { file, stored: streams.iter().map(|stream| stream.data_type).collect(), streams, chunks })
+    }
+
+    /// Delivers all streams in `data_type`, whatever the file holds.
+    pub fn data_type(mut self, data_type: DataType) -> Self {
+        self.streams.iter_mut().for_each(|stream| stream.data_type = data_type);
+        self
     }
 
     /// Delivers the stream that the file calls `field` as `name`.
@@ -67,8 +75,8 @@ impl CbfDeserializer {
     fn parse_chunk(&self, mut bytes: Bytes, sequences: usize) -> Result<Table, String> {
         bytes.items::<4>(sequences)?;
         let mut table = Table::empty(self.streams.len());
-        for (stream, column) in self.streams.iter().zip(&mut table.columns) {
-            column.rows.values.widen(stream.data_type);
+        for ((stream, &stored), column) in self.streams.iter().zip(&self.stored).zip(&mut table.columns) {
+            column.rows.values.widen(stored);
             for sequence in 0..sequences {
                 parse_sequence(&mut bytes, stream, column)
                     .map_err(|cause| format!("stream '{}', sequence {sequence}: {cause}", stream.name))?;

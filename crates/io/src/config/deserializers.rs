@@ -17,7 +17,7 @@ pub fn deserializers_from_config(config: &Dictionary) -> Result<Vec<Box<dyn Dese
     ensure!(!inputs.is_empty() || kind == "CNTKBinaryFormatDeserializer", "{kind} needs at least one stream");
     match kind {
         "CNTKTextFormatDeserializer" => one(Box::new(text(config, &inputs)?)),
-        "CNTKBinaryFormatDeserializer" => one(Box::new(binary(file()?, &inputs)?)),
+        "CNTKBinaryFormatDeserializer" => one(Box::new(binary(file()?, &inputs)?.data_type(precision(config)?))),
         "ImageDeserializer" => one(Box::new(images(ImageDeserializer::open(file()?)?, config, &inputs)?)),
         "Base64ImageDeserializer" => one(Box::new(images(ImageDeserializer::open_base64(file()?)?, config, &inputs)?)),
         "HTKFeatureDeserializer" => inputs.iter().map(features).collect(),
@@ -34,12 +34,14 @@ struct Input<'a> {
     data_type: DataType,
 }
 
+fn precision(config: &Dictionary) -> Result<DataType> {
+    Ok(choice(config, "precision", &[("float", DataType::Float32), ("double", DataType::Float64)])?.unwrap_or_default())
+}
+
 fn inputs(config: &Dictionary) -> Result<Vec<Input<'_>>> {
-    let data_type = choice(config, "precision", &[("float", DataType::Float32), ("double", DataType::Float64)])?;
+    let data_type = precision(config)?;
     let entries = config.optional::<&Dictionary>("input")?.into_iter().flat_map(|entries| entries.iter());
-    entries
-        .map(|(name, own)| Ok(Input { name, config: own.try_into()?, data_type: data_type.unwrap_or_default() }))
-        .collect()
+    entries.map(|(name, own)| Ok(Input { name, config: own.try_into()?, data_type })).collect()
 }
 
 impl Input<'_> {

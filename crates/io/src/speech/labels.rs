@@ -1,10 +1,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use cinetik_core::Result;
+use cinetik_core::{Result, invalid};
 
 use super::mlf::{Transcripts, read_states};
-use crate::fault::in_line;
+use crate::fault::{in_file, in_line};
 use crate::{Chunk, Deserializer, Key, Samples, Selection, StreamInformation, Tolerance};
 
 /// Reads master label files as a one-hot class for each frame. All labels stay in memory, as runs of equal ones.
@@ -25,19 +25,23 @@ impl MlfDeserializer {
     pub fn open(files: &[impl AsRef<Path>], states: Option<&Path>, stream: StreamInformation) -> Result<Self> {
         let (states, mut transcripts) = (states.map(read_states).transpose()?, Transcripts::default());
         files.iter().try_for_each(|file| transcripts.read_text(file.as_ref(), states.as_ref(), stream.width()?))?;
-        Ok(Self::new(transcripts, stream))
+        Self::new(files, transcripts, stream)
     }
 
     /// Reads files in CNTK's binary form.
     pub fn open_binary(files: &[impl AsRef<Path>], stream: StreamInformation) -> Result<Self> {
         let mut transcripts = Transcripts::default();
         files.iter().try_for_each(|file| transcripts.read_binary(file.as_ref(), stream.width()?))?;
-        Ok(Self::new(transcripts, stream))
+        Self::new(files, transcripts, stream)
     }
 
-    fn new(transcripts: Transcripts, stream: StreamInformation) -> Self {
+    fn new(files: &[impl AsRef<Path>], transcripts: Transcripts, stream: StreamInformation) -> Result<Self> {
+        let first = files.first().ok_or_else(|| invalid!("stream '{}' has no label files", stream.name))?;
+        if transcripts.utterances.is_empty() && transcripts.faults.is_empty() {
+            return Err(in_file(first.as_ref(), "has no utterances"));
+        }
         let labels = Labels { transcripts: Arc::new(transcripts), marks_boundaries: false };
-        Self { stream: [stream], labels, tolerance: Tolerance::default() }
+        Ok(Self { stream: [stream], labels, tolerance: Tolerance::default() })
     }
 
     /// Gives the first frame of each label a 2 instead of a 1, which is what CTC training takes.

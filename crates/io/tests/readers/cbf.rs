@@ -33,6 +33,12 @@ fn converted_text_reads_the_same() {
 }
 
 #[test]
+fn doubles_can_be_delivered_as_floats() {
+    let binary = CbfDeserializer::open(convert(&Folder::new())).unwrap().data_type(DataType::Float32);
+    assert_eq!(read_all(binary).unwrap()["x"].value.to_vec::<f64>().unwrap()[0], f64::from(0.1f32));
+}
+
+#[test]
 fn streams_can_be_renamed() {
     let open = || CbfDeserializer::open(convert(&Folder::new())).unwrap();
     assert_eq!(read_all(open().rename("y", "labels").unwrap()).unwrap()["labels"].samples, 4);
