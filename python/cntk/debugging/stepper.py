@@ -121,10 +121,10 @@ class _Watch(UserFunction):
     def clone(self, cloned_inputs: Any) -> "_Watch":  # type: ignore[override]
         return _Watch(cloned_inputs[0], self._node, self._console)
 
-    def forward(self, argument: Any, device: Any = None, outputs_to_retain: Any = None) -> tuple[None, Any]:
+    def forward(self, argument: Any, *_: Any) -> tuple[None, Any]:  # type: ignore[override]
         self._console.visit("forward", argument, self._node)
         return None, argument
 
-    def backward(self, state: None, gradient: Any) -> Any:
+    def backward(self, state: None, gradient: Any) -> Any:  # type: ignore[override]
         self._console.visit("backward", gradient, self._node)
         return gradient

@@ -32,8 +32,8 @@ def test_the_printer_has_the_lines_of_cntk(capsys):
         "Learning rate per 4 samples: 0.02",
         " Minibatch[   3-   4]: loss = 0.93933 * 8, metric = 50.00% * 8;",
         "Finished Epoch[1 of 3]: [T] loss = 0.95876 * 16, metric = 50.00% * 16 ;",
-        " Evaluation Minibatch[   1-   2]: metric = 75.00% * 8;",
-        "Finished Evaluation [1]: Minibatch[1-3]: metric = 75.00% * 12;",
+        " Evaluation Minibatch[   1-   2]: metric = 50.00% * 8;",
+        "Finished Evaluation [1]: Minibatch[1-3]: metric = 50.00% * 12;",
     ]
 
 

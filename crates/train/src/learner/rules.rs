@@ -258,6 +258,8 @@ impl Rule {
             }
             (&Self::RmsProp { increase, decrease, max, min, normalize, .. }, [squares, sign, size]) => {
                 *squares = blend(k.square, *squares, b.mul(g, g));
+                // A size that grew without limit would overflow in the mean multiplier, and make every weight NaN.
+                let max = max.min(1e24);
                 let (old_sign, old_size) = (*sign, b.select(k.extra, 0.02, *size));
                 *sign = b.sub(b.less(0.0, g), b.less(g, 0.0));
                 let (larger, smaller) = (b.min(b.mul(old_size, increase), max), b.max(b.mul(old_size, decrease), min));

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use cinetik_graph::Variable;
 use cinetik_graph::execute::{Computation, Mode};
+use cinetik_graph::{Item, Operation, Variable, as_composite};
 
 use super::Trainer;
 use crate::Learner;
@@ -59,12 +59,14 @@ impl Trainer {
         let parameters = active.iter().flat_map(|(learner, _)| learner.parameters());
         let parameters: Vec<Variable> = parameters.cloned().map(Into::into).collect();
         let variables = [&summed, &outputs, std::slice::from_ref(&self.loss.counted)].concat();
+        let watched = watched_inputs(&self.loss.value);
         Computation::new(variables, Mode::Training, move |b| {
             let mut results = outputs.iter().map(|output| b.value(output)).collect::<Result<Vec<_>, _>>()?;
             for variable in &summed {
                 results.push(b.sum_all(b.value(variable)?));
             }
-            let gradients = b.gradients(&summed[0], &parameters)?;
+            let gradients = b.gradients(&summed[0], &[&parameters[..], &watched].concat())?;
+            gradients[parameters.len()..].iter().for_each(|&gradient| b.keep(b.sum_all(gradient)));
             let (mut rest, mut first_array) = (&gradients[..], 0);
             for (learner, part) in &active {
                 let own;
@@ -80,4 +82,13 @@ impl Trainer {
             Ok(results)
         })
     }
+}
+
+/// The inputs whose gradients are computed although no learner wants them: those that ask for one, if the loss has
+/// user functions, whose backward passes may be there to look at them.
+fn watched_inputs(loss: &Variable) -> Vec<Variable> {
+    let Some(loss) = loss.owner().map(|owner| as_composite(&owner, "")) else { return Vec::new() };
+    let is_user = |item: &Item| matches!(item, Item::Function(it) if matches!(it.operation(), Operation::User(_)));
+    let inputs: Vec<_> = loss.arguments().into_iter().filter(Variable::needs_gradient).collect();
+    if !inputs.is_empty() && loss.search(usize::MAX).iter().any(is_user) { inputs } else { Vec::new() }
 }
