@@ -17,4 +17,6 @@ def _with_default_type(op: Callable[..., Any]) -> Callable[..., Any]:
     return draw
 
 
-globals().update((name, _with_default_type(getattr(_table, name))) for name in ("bernoulli", "gumbel", "normal", "uniform"))
+globals().update(
+    (name, _with_default_type(getattr(_table, name))) for name in ("bernoulli", "gumbel", "normal", "uniform")
+)

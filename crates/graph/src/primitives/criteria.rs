@@ -7,7 +7,7 @@ use cinetik_core::{Array, Dictionary, Result, Shape, ensure, failed};
 use cinetik_ir::{self as ir, Builder, HostContext, HostOp, HostSite, Id, Reduction};
 
 use super::elementwise::log;
-use super::geometry::unify_shapes;
+use super::geometry::{iota, unify_shapes};
 use super::reductions::first_maximum;
 use super::{Family, OpCode, Primitive, broadcast_shapes};
 use crate::lower::Lowering;
@@ -104,7 +104,7 @@ impl Family for Criterion {
             Self::SquaredError => b.sum_all(dot(b.sub(x, y), b.sub(x, y))),
             Self::CrossEntropyWithSoftmax => b.sum_all(dot(y, b.sub(b.log_sum_exp(x, &[0]), x))),
             Self::ClassificationError => {
-                let (classes, label) = (b.iota(b.ty(x).line()), first_maximum(b, y, &[0]));
+                let (classes, label) = (iota(b, b.ty(x).line())?, first_maximum(b, y, &[0]));
                 let score = b.reduce(Reduction::Sum, b.select(b.equal(classes, label), x, 0.0), &[0]);
                 let is_ahead = b.select(b.less(classes, label), b.less_equal(score, x), b.less(score, x));
                 let allowed = inputs.get(2).map_or(b.constant(1.0), |&top| b.reshape(top, []));

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use cinetik_core::{Dictionary, Result, Shape, ensure, failed};
 use cinetik_ir::{self as ir, Id};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::geometry::require;
 use super::sliding::Slide;
@@ -57,10 +57,10 @@ impl Family for Crop {
     fn completed(&self, inputs: &[Variable]) -> Result<Option<Primitive>> {
         let (Self::Aligned(_), [image, model, rest @ ..]) = (self, inputs) else { return Ok(None) };
         let (own, other) = (ancestors(image), ancestors(model));
-        let other: FxHashMap<_, _> = other.into_iter().rev().collect();
+        let other: FxHashMap<_, _> = other.iter().map(|(ancestor, mappings)| (ancestor.id(), mappings)).collect();
         let shared = own.iter().find_map(|(ancestor, own)| match rest {
-            [first, second] if ancestor == first => Some((own, other.get(second)?)),
-            _ => Some((own, other.get(ancestor)?)),
+            [first, second] if ancestor == first => Some((own, other.get(&second.id())?)),
+            _ => Some((own, other.get(&ancestor.id())?)),
         });
         let Some((own, other)) = shared else { return Ok(None) };
         let offset = |axis: usize| {
@@ -142,10 +142,10 @@ impl Mapping {
 
 /// The images that `image` comes from, nearest first, each with where the positions of `image` lie in it.
 fn ancestors(image: &Variable) -> Vec<(Variable, [Mapping; 2])> {
-    let (mut found, mut seen) = (Vec::new(), rustc_hash::FxHashSet::default());
+    let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
     let (mut pending, mut outside) = (VecDeque::from([(image.clone(), [Mapping::SAME; 2])]), FxHashMap::default());
     while let Some((variable, mappings)) = pending.pop_front() {
-        if variable.has_value() || !seen.insert(variable.clone()) {
+        if variable.has_value() || !seen.insert(variable.id()) {
             continue;
         }
         let sources = sources(&variable, &mut outside).unwrap_or_default();
@@ -156,14 +156,14 @@ fn ancestors(image: &Variable) -> Vec<(Variable, [Mapping; 2])> {
 }
 
 /// The images from which `image` is computed in one step. `outside` collects what the placeholders of blocks stand for.
-fn sources(image: &Variable, outside: &mut FxHashMap<Variable, Variable>) -> Option<Vec<(Variable, [Mapping; 2])>> {
+fn sources(image: &Variable, outside: &mut FxHashMap<usize, Variable>) -> Option<Vec<(Variable, [Mapping; 2])>> {
     let same = |sources: &[Variable]| Some(sources.iter().map(|source| (source.clone(), [Mapping::SAME; 2])).collect());
-    let Some(owner) = image.owner() else { return same(&[outside.get(image)?.clone()]) };
+    let Some(owner) = image.owner() else { return same(&[outside.get(&image.id())?.clone()]) };
     let inputs = owner.operands();
     let op = match owner.operation() {
         Operation::Primitive(op) => op,
         Operation::Block(block) => {
-            outside.extend(owner.block_arguments()?);
+            outside.extend(owner.block_arguments()?.into_iter().map(|(inner, outer)| (inner.id(), outer)));
             let index = owner.outputs().iter().position(|output| output == image)?;
             return same(&block.body().outputs()[index..=index]);
         }

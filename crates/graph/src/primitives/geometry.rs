@@ -1,6 +1,6 @@
 //! Sums on axes and dimensions that several families share.
 
-use cinetik_core::{Axis, Result, Shape, ensure, invalid};
+use cinetik_core::{Axis, Result, Shape, ensure, invalid, try_filled};
 use cinetik_ir::{Builder, Id};
 
 use crate::Type;
@@ -83,10 +83,22 @@ pub(super) fn channels_first(b: &Builder, x: Id) -> Id {
     b.permute(x, &[last].into_iter().chain(0..last).collect::<Vec<_>>())
 }
 
-/// The items at `positions` along `axis`.
-pub(super) fn take(b: &Builder, x: Id, axis: usize, positions: impl Iterator<Item = usize>) -> Id {
-    let (shape, positions) = (b.shape(x), positions.map(|at| at as f64).collect::<Vec<_>>());
-    let (outer, inner, count) = (shape[..axis].iter().product(), shape[axis + 1..].iter().product(), positions.len());
-    let indices = b.broadcast(b.literal(positions.into()), &cinetik_ir::Type::single([outer, count]));
-    b.reshape(b.gather(b.reshape(x, [outer, shape[axis], inner]), indices), shape.with_dim(axis, count))
+/// A vector of `count` positions, or an error if memory cannot hold it.
+fn listed(b: &Builder, count: usize, positions: impl Iterator<Item = usize>) -> Result<Id> {
+    let mut numbers = try_filled(count, 0.0)?;
+    numbers.iter_mut().zip(positions).for_each(|(number, at)| *number = at as f64);
+    Ok(b.literal(numbers.into()))
+}
+
+/// The vector 0, 1, .. `count` - 1.
+pub(super) fn iota(b: &Builder, count: usize) -> Result<Id> {
+    listed(b, count, 0..count)
+}
+
+/// The items at `positions` along `axis`. The iterator must know its length.
+pub(super) fn take(b: &Builder, x: Id, axis: usize, positions: impl Iterator<Item = usize>) -> Result<Id> {
+    let (shape, (count, _)) = (b.shape(x), positions.size_hint());
+    let (outer, inner) = (shape[..axis].iter().product(), shape[axis + 1..].iter().product());
+    let indices = b.broadcast(listed(b, count, positions)?, &cinetik_ir::Type::single([outer, count]));
+    Ok(b.reshape(b.gather(b.reshape(x, [outer, shape[axis], inner]), indices), shape.with_dim(axis, count)))
 }

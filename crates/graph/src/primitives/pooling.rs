@@ -6,7 +6,7 @@ use cinetik_core::{Array, Dictionary, Result, Shape, ensure, invalid};
 use cinetik_ir::{self as ir, Builder, Id, Pooling, Window};
 use rustc_hash::FxHashSet;
 
-use super::geometry::{channels_first, channels_last, require, unify_shapes};
+use super::geometry::{channels_first, channels_last, iota, require, unify_shapes};
 use super::host::on_host;
 use super::sliding::{Slide, Sliding, window};
 use super::{Family, OpCode};
@@ -119,7 +119,7 @@ impl Family for Pool {
         let window = window(&slides[pixels.clone()], &shape[pixels.clone()])?;
         let (image, pooled) = (inward(inputs[inputs.len() - 1]), inner(&outputs[0].shape));
         let y = match self.kind {
-            _ if self.unpool => unpool(b, &window, inward(inputs[0]), image),
+            _ if self.unpool => unpool(b, &window, inward(inputs[0]), image)?,
             PoolingType::Max => b.pool(Pooling::Pick, &window, &[image, image], pooled),
             PoolingType::Average => self.average(b, &window, image, pooled)?,
         };
@@ -150,14 +150,14 @@ impl Pool {
     }
 }
 
-fn unpool(b: &Builder, window: &Window, values: Id, image: Id) -> Id {
+fn unpool(b: &Builder, window: &Window, values: Id, image: Id) -> Result<Id> {
     let ty = b.ty(image);
     let place = |values| b.pool(Pooling::Place, window, &[image, values], &ty.shape);
     if (0..3).all(|axis| window.size[axis] <= window.stride[axis]) {
-        return place(values);
+        return Ok(place(values));
     }
     // Of overlapping windows that have the same maximum, the last one's value stays.
-    let numbers = b.reshape(b.iota(ty.width()), &ty.shape);
+    let numbers = b.reshape(iota(b, ty.width())?, &ty.shape);
     let targets = b.pool(Pooling::Pick, window, &[image, numbers], b.shape(values));
     let width = b.ty(targets).width();
     let [is_last] = on_host(b, "Unpooling", &[targets], [b.ty(targets)], move |args, _| {
@@ -168,5 +168,5 @@ fn unpool(b: &Builder, window: &Window, values: Id, image: Id) -> Id {
         }
         Ok([flags])
     });
-    b.with_gradient_of(place(b.mul(values, is_last)), place(values))
+    Ok(b.with_gradient_of(place(b.mul(values, is_last)), place(values)))
 }

@@ -44,8 +44,8 @@ impl Cut {
         let (span, step) = (self.span(b.shape(x)[axis])?, self.stride.unsigned_abs() as usize);
         Ok(match self.stride {
             1 => b.slice(x, axis, span),
-            ..=0 => take(b, x, axis, span.rev().step_by(step)),
-            _ => take(b, x, axis, span.step_by(step)),
+            ..=0 => take(b, x, axis, span.rev().step_by(step))?,
+            _ => take(b, x, axis, span.step_by(step))?,
         })
     }
 }
@@ -210,14 +210,16 @@ impl Family for Slicing {
                 debug_assert_eq!(rank, outputs[0].shape.rank());
                 b.concat(&inputs.iter().map(|&piece| b.with_rank(piece, rank)).collect::<Vec<_>>(), axis)
             }
-            Self::Pad { widths, border, value } => widths.iter().enumerate().fold(x, |x, (axis, &[before, after])| {
-                if *border == Border::Constant || before + after == 0 {
-                    return b.pad(x, axis, before, after, *value);
-                }
-                let (size, skip) = (b.shape(x)[axis], usize::from(*border == Border::Reflect));
-                let (head, foot) = ((skip..skip + before).rev(), (0..size - skip).rev().take(after));
-                take(b, x, axis, head.chain(0..size).chain(foot))
-            }),
+            Self::Pad { widths, border, value } => {
+                widths.iter().enumerate().try_fold(x, |x, (axis, &[before, after])| {
+                    if *border == Border::Constant || before + after == 0 {
+                        return Ok(b.pad(x, axis, before, after, *value));
+                    }
+                    let (size, skip) = (b.shape(x)[axis], usize::from(*border == Border::Reflect));
+                    let (head, foot) = ((skip..skip + before).rev(), (0..size - skip).rev().take(after));
+                    take(b, x, axis, head.chain(0..size).chain(foot))
+                })?
+            }
         }])
     }
 }

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use cinetik_core::{Dictionary, Result, Shape};
 use cinetik_ir::{self as ir, Id, Reduction, Space};
 
+use super::geometry::iota;
 use super::reductions::first_maximum;
 use super::{Family, OpCode};
 use crate::Type;
@@ -65,7 +66,7 @@ impl Family for Shares {
                 b.with_gradient_of(y, b.mul(y, b.sub(x, b.reduce(Reduction::Sum, b.mul(x, y), &axes))))
             }
             Self::LogSoftmax => b.sub(x, b.log_sum_exp(x, &axes)),
-            Self::Hardmax | Self::LastAxisHardmax => b.equal(b.iota(b.ty(x).line()), first_maximum(b, x, &axes)),
+            Self::Hardmax | Self::LastAxisHardmax => b.equal(iota(b, b.ty(x).line())?, first_maximum(b, x, &axes)),
         };
         Ok(vec![b.reshape(shares, &ty.shape)])
     }

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use cinetik_core::{DataType, Dictionary, Result, Shape, ensure, invalid};
 use cinetik_ir::{self as ir, Builder, Id, Op, Role, Scalar, Space};
 
-use super::geometry::unify_shapes;
+use super::geometry::{iota, unify_shapes};
 use super::host::row_numbers;
 use super::{Family, OpCode};
 use crate::lower::Lowering;
@@ -119,10 +119,10 @@ impl Family for Storage {
             Self::Fill(value) => b.constant(value),
             Self::Eye { .. } => {
                 let row = match ty.space {
-                    Space::Single => b.reshape(b.iota(ty.lines()), [ty.lines(), 1]),
+                    Space::Single => b.reshape(iota(b, ty.lines())?, [ty.lines(), 1]),
                     space => row_numbers(b, space),
                 };
-                b.equal(row, b.iota(ty.line()))
+                b.equal(row, iota(b, ty.line())?)
             }
             Self::Cast(data_type) if data_type >= b.data_type() => x,
             Self::Cast(DataType::Float32) => b.map(Scalar::ToSingle, &[x]),

@@ -1,4 +1,5 @@
 """A call or more of every op, which `record.py` runs on CNTK 2.7 and the Rust tests run on Cinetik."""
+# ruff: noqa: SIM905
 
 import itertools
 import random
@@ -15,7 +16,9 @@ def _input(kind, rows, shape, low=-1.0, high=1.0, values=None, **more):
     # Distinct and clear of round numbers, so that no tie or kink lies within reach of a finite difference.
     spread = [round(low + (high - low) * (i + 0.37) / size, 3) + 0.0003 for i in _random.sample(range(size), size)]
     numbers = [round(x, 4) for x in spread] if values is None else values
-    return dict({"input": next(_ids), "kind": kind, "shape": shape, "values": numbers, "varies": values is None}, **more)
+    return dict(
+        {"input": next(_ids), "kind": kind, "shape": shape, "values": numbers, "varies": values is None}, **more
+    )
 
 
 def fixed(*shape, **options):

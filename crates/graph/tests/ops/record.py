@@ -5,8 +5,9 @@ import json
 import os
 
 import cases
-import cntk as C
 import numpy as np
+
+import cntk as C
 
 AXES = {
     "batch": C.Axis.default_batch_axis(),
@@ -49,7 +50,9 @@ def build(item, inputs):
     shapes = ("reshape", "pooling", "unpooling", "roipooling", "convolution", "convolution_transpose")
     if item["op"] in shapes:
         args = [tuple(arg) if isinstance(arg, list) else arg for arg in args]
-        kwargs = {key: tuple(it) if isinstance(it, list) and key != "auto_padding" else it for key, it in kwargs.items()}
+        kwargs = {
+            key: tuple(it) if isinstance(it, list) and key != "auto_padding" else it for key, it in kwargs.items()
+        }
     return functools.reduce(getattr, item["op"].split("."), C)(*args, **kwargs)
 
 
@@ -86,4 +89,6 @@ def record(case):
 if __name__ == "__main__":
     results = [dict(case, recorded=record(case) if case.get("recorded", True) else None) for case in cases.everything()]
     with open(os.path.join(os.path.dirname(os.path.abspath(__file__)), "cntk-2.7.json"), "w") as file:
-        file.write("[\n" + ",\n".join(json.dumps(it, separators=(",", ":"), sort_keys=True) for it in results) + "\n]\n")
+        file.write(
+            "[\n" + ",\n".join(json.dumps(it, separators=(",", ":"), sort_keys=True) for it in results) + "\n]\n"
+        )
