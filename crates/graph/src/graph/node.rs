@@ -15,6 +15,7 @@ use crate::{Block, Type, UserFunction, Variable};
 
 /// What a function does with its inputs.
 #[derive(Clone)]
+#[allow(clippy::large_enum_variant, reason = "most are primitives, which a box would only scatter")]
 pub enum Operation {
     Primitive(Primitive),
     /// Nothing: its outputs are its inputs.

@@ -48,6 +48,7 @@ pub(crate) struct Step {
     pub node: NodeRef,
 }
 
+#[allow(clippy::large_enum_variant, reason = "most are primitives, which a box would only scatter")]
 pub(crate) enum Action {
     Primitive(Primitive),
     User(Arc<dyn UserFunction>),
