@@ -86,6 +86,7 @@ CASES = {
     "transposed convolution": lambda: C.convolution_transpose(
         weights(2, 3, 3, 3), batch(2, 4, 4), (2, 2), auto_padding=SAME, output_shape=(3, 8, 8)
     ),
+    "convolution in time": lambda: C.layers.SequentialConvolution(3, 4, pad=True, strides=2)(steps(2)),
     "max pooling": lambda: C.pooling(batch(2, 6, 6), C.MAX_POOLING, (3, 3), (2, 2), ceil_out_dim=True),
     "average pooling": lambda: C.pooling(steps(2, 5, 6), C.AVG_POOLING, (3, 2), (2, 2), auto_padding=[True]),
     "batch normalization": lambda: normalized(normalized(steps(2, 3, 2), 2, True), 12, False),
@@ -101,6 +102,7 @@ CASES = {
     "rnn": lambda: loop(lambda h: C.relu(C.times(steps(4), weights(4, 3)) + C.times(h, weights(3, 3))), 3),
     "own cell": lambda: loop(lambda h: C.sin(h * steps(3)) + batch(3, name="y"), 3, time_step=2, initial_state=1),
     "backward cell": lambda: loop(lambda h: C.element_max(h, steps(3)), 3, delay=S.future_value),
+    "layers": lambda: C.layers.Fold(C.layers.GRU(2))(C.layers.Recurrence(C.layers.LSTM(3, 2, use_peepholes=True))(steps(4))),
     "lstm stack": lambda: stack("lstm", bidirectional=True),
     "gru stack": lambda: stack("gru"),
 }

@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use cinetik_core::{Dictionary, Result};
 use cinetik_graph::primitives::OpCode;
-use cinetik_graph::{Function, Operation, Variable, VariableKind, as_composite};
+use cinetik_graph::{DynamicAxes, Function, Operation, Variable, VariableKind, as_composite};
 
 use super::*;
 use crate::dictionary::data_type_code;
@@ -30,6 +30,11 @@ pub(super) fn functions(model: &Function) -> Vec<Function> {
 
 fn named(entries: Dictionary, name: &str) -> Dictionary {
     if name.is_empty() { entries } else { entries.with("name", name) }
+}
+
+fn primitive(entries: Dictionary, code: OpCode, attributes: Dictionary) -> Dictionary {
+    let entries = entries.with("version", PRIMITIVE_VERSION).with("type", "PrimitiveFunction");
+    entries.with("op", code as usize).with("attributes", attributes)
 }
 
 #[derive(Default)]
@@ -68,6 +73,24 @@ impl Writer {
         Ok(variables.iter().map(|variable| self.variable_uids[variable].clone()).collect())
     }
 
+    /// Where our ops repeat an operand along the sequences of another, CNTK's need an op that does so.
+    fn input_uids(&mut self, function: &Function, operands: &[Variable]) -> Result<Vec<String>> {
+        let mut uids = self.uids(operands)?;
+        let axes = DynamicAxes::common(&function.operands().iter().map(Variable::ty).collect::<Vec<_>>());
+        let aligns = axes.is_sequence() && matches!(function.operation(), Operation::Primitive(op) if op.aligns_rows());
+        let Some(like) = operands.iter().position(|x| aligns && x.dynamic_axes() == axes) else { return Ok(uids) };
+        for (index, operand) in operands.iter().enumerate() {
+            if ![&axes, &DynamicAxes::None, &DynamicAxes::Unknown].contains(&&operand.dynamic_axes()) {
+                let uid = self.uids.unique(&format!("{}_Repeated", function.uid()));
+                let entries =
+                    Dictionary::new().with("uid", uid.as_str()).with("inputs", vec![&*uids[index], &uids[like]]);
+                self.functions.push(primitive(entries, OpCode::ReconcileDynamicAxis, Dictionary::new()));
+                uids[index] = output_uid(&uid, 0);
+            }
+        }
+        Ok(uids)
+    }
+
     fn add_variable(&mut self, variable: &Variable) -> Result<()> {
         let (kind, uid) = match variable.owner() {
             Some(owner) => {
@@ -98,19 +121,15 @@ impl Writer {
     fn add_function(&mut self, function: &Function) -> Result<()> {
         let (uid, operands) = (self.function_uid(function), function.stored_operands());
         let entries = named(Dictionary::new(), &function.name()).with("uid", uid.as_str());
-        let entries = entries.with("inputs", self.uids(&operands)?);
-        let primitive = |entries: Dictionary, code: OpCode| {
-            let (mut attributes, custom) = (function.attributes(), function.custom_attributes());
-            if !custom.is_empty() {
-                attributes.set(CUSTOM_ATTRIBUTES, custom);
-            }
-            let entries = entries.with("version", PRIMITIVE_VERSION).with("type", "PrimitiveFunction");
-            entries.with("op", code as usize).with("attributes", attributes)
-        };
+        let entries = entries.with("inputs", self.input_uids(function, &operands)?);
+        let (mut attributes, custom) = (function.attributes(), function.custom_attributes());
+        if !custom.is_empty() {
+            attributes.set(CUSTOM_ATTRIBUTES, custom);
+        }
         let entries = match function.operation() {
-            Operation::Primitive(op) => primitive(entries, op.code()),
-            Operation::Combine => primitive(entries, OpCode::Combine),
-            Operation::Block(block) => primitive(entries, OpCode::Block)
+            Operation::Primitive(op) => primitive(entries, op.code(), attributes),
+            Operation::Combine => primitive(entries, OpCode::Combine, attributes),
+            Operation::Block(block) => primitive(entries, OpCode::Block, attributes)
                 .with(BLOCK_OP_NAME, block.op_name())
                 .with(BLOCK_BODY, self.composite(block.body()))
                 .with(BLOCK_PLACEHOLDERS, self.uids(block.placeholders())?)

@@ -116,6 +116,11 @@ impl Primitive {
         self.family().code()
     }
 
+    /// Whether it brings all its inputs that have dynamic axes to the same ones.
+    pub fn aligns_rows(&self) -> bool {
+        self.family().aligns_rows()
+    }
+
     /// The attributes under CNTK's keys and in its types, for an op with these `inputs`.
     ///
     /// Shapes and static axes in it are row-major, like all others, so a file holds each reversed: `Static(i)` is its

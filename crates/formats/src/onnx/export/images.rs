@@ -11,11 +11,13 @@ use super::{Exporter, Operand};
 fn padding(slide: &Slide, length: usize) -> Result<[i64; 2]> {
     let reach = ((slide.size - 1) * slide.dilation) as i64;
     if !Shape::is_size(length) {
-        let automatic = (slide.stride == 1).then_some([reach / 2, reach - reach / 2]);
+        // With a longer stride, where the first window starts depends on the length.
+        let automatic = (slide.stride <= 2).then_some([reach / 2, reach - reach / 2]);
         let spare = if slide.round_up { slide.stride - 1 } else { 0 };
         let sides = slide.padding.map(|[lower, upper]| [lower as i64, (upper + spare) as i64]).or(automatic);
-        return sides
-            .ok_or_else(|| cinetik_core::failed!("automatic padding with a stride depends on a free dimension"));
+        return sides.ok_or_else(|| {
+            cinetik_core::failed!("automatic padding with a stride over 2 depends on a free dimension")
+        });
     }
     let origin = slide.origin(length)? as i64;
     let end = origin + ((slide.count(length)? - 1) * slide.stride) as i64 + reach + 1;

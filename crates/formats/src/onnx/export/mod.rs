@@ -233,6 +233,7 @@ impl Exporter {
         let inputs: Vec<_> = given.into_iter().map(|x| self.converted(x, out.data_type)).collect();
         let name = match &op {
             Primitive::Convolution(op) => self.convolution(op, &inputs, &out),
+            Primitive::Crop(op) => self.crop(op, &inputs[0], &out),
             Primitive::Delay(op) => self.delay(op.offset, &inputs, &out),
             Primitive::Elementwise(op) => self.elementwise(*op, &inputs, &out),
             Primitive::Lookup(op) => return self.lookup(op, &inputs, &out),

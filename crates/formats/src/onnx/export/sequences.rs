@@ -4,7 +4,7 @@ use cinetik_core::{Result, ensure};
 use cinetik_graph::primitives::{OpCode, Primitive};
 use cinetik_graph::{Function, Operation, Variable};
 
-use super::builder::{Name, Setting, signed};
+use super::builder::{Name, Setting};
 use super::{Exporter, Operand, unsupported};
 use crate::onnx::tensor::INT64;
 
@@ -133,11 +133,14 @@ impl Exporter {
         Ok(vec![match code {
             OpCode::ReconcileDynamicAxis if x.lead < out.lead => self.spread(x, &inputs[1].name, 0..out.lead, out),
             OpCode::ReconcileDynamicAxis | OpCode::ToBatchAxis | OpCode::UnpackBatchAxis => x.name.clone(),
+            // The lengths after a convolution are all that of its result, so nothing will read this.
+            OpCode::ConvolutionSequenceShape => x.name.clone(),
             OpCode::ToSequenceOp | OpCode::ToSequenceLikeOp => {
-                ensure!(
-                    code == OpCode::ToSequenceLikeOp || inputs.len() == 1,
-                    "the sequences of a batch must have one length"
-                );
+                let lengths = function.operands().get(1).cloned().filter(|_| code == OpCode::ToSequenceOp);
+                let is_convolved = |lengths| {
+                    self.source(&lengths).is_some_and(|(op, _)| op.code() == OpCode::ConvolutionSequenceShape)
+                };
+                ensure!(lengths.is_none_or(is_convolved), "the sequences of a batch must have one length");
                 self.swap_leading(&x.name, x.rank())
             }
             OpCode::UnpackSequenceOp => {
@@ -164,16 +167,6 @@ impl Exporter {
                 self.b.squeeze(&steps, 0..2 - out.lead)
             }
             OpCode::OptimizedRNNStack => self.rnn_stack(function, x, out)?,
-            OpCode::Crop => {
-                let offsets = function.attributes().optional::<Vec<usize>>("offset")?.ok_or_else(unsupported)?;
-                let sizes: Vec<_> = out.shape.iter().rev().take(offsets.len()).collect();
-                ensure!(
-                    sizes.iter().all(|&&size| cinetik_core::Shape::is_size(size)),
-                    "its result has a free dimension"
-                );
-                let ends = signed(offsets.iter().zip(sizes).map(|(offset, size)| offset + size));
-                self.b.listed("Slice", &x.name, &[&signed(offsets), &ends, &[-1, -2]])
-            }
             _ => return Err(unsupported()),
         }])
     }

@@ -1,7 +1,7 @@
 //! Ops that move, pick and fill elements.
 
 use cinetik_core::{Result, Shape, ensure, failed};
-use cinetik_graph::primitives::{Border, Cut, Lookup, Shaping, Slicing, Storage};
+use cinetik_graph::primitives::{Border, Crop, Cut, Lookup, Shaping, Slicing, Storage};
 
 use super::builder::{Name, Setting, signed};
 use super::{Exporter, Operand, unsupported};
@@ -87,6 +87,14 @@ impl Exporter {
                 Ok(self.b.with("Pad", &[&x.name, &pads, &value], [("mode", Setting::Text(mode))]))
             }
         }
+    }
+
+    pub(super) fn crop(&mut self, op: &Crop, x: &Operand, out: &Operand) -> Result<Name> {
+        let (Some([top, left]), &[.., height, width]) = (op.offset(), &out.shape[..]) else {
+            return Err(unsupported());
+        };
+        ensure!(Shape::is_size(height) && Shape::is_size(width), "its result has a free dimension");
+        Ok(self.b.listed("Slice", &x.name, &[&signed([top, left]), &signed([top + height, left + width]), &[-2, -1]]))
     }
 
     fn splice(&mut self, inputs: &[Operand], axis: usize, out: &Operand) -> Name {

@@ -86,7 +86,7 @@ pub fn scan(node: &Node) -> Result<Vec<Tensor>> {
     Ok(results)
 }
 
-/// One direction of an LSTM, GRU or RNN node.
+/// One direction of an LSTM, GRU or RNN node. It adds its terms in the order of our layers, and so rounds as they do.
 struct Cell {
     /// The matrices have a column for each unit of each gate.
     input: Tensor,
@@ -98,22 +98,18 @@ struct Cell {
 }
 
 impl Cell {
-    /// The sums that feed `count` gates.
-    fn gates(&self, x: &Tensor, h: &Tensor, count: usize) -> Result<Vec<Tensor>> {
-        self.biases[0]
-            .add(&self.biases[1])?
-            .add(&x.matmul(&self.input)?)?
-            .add(&h.matmul(&self.recurrent)?)?
-            .parts(1, count)
+    fn bias(&self) -> Result<Tensor> {
+        self.biases[0].add(&self.biases[1])
     }
 
     fn rnn(&self, x: &Tensor, states: &[Tensor]) -> Result<Vec<Tensor>> {
-        Ok(vec![self.gates(x, &states[0], 1)?[0].then(self.activations[0])?])
+        let sum = x.matmul(&self.input)?.add(&states[0].matmul(&self.recurrent)?)?.add(&self.bias()?)?;
+        Ok(vec![sum.then(self.activations[0])?])
     }
 
     fn lstm(&self, x: &Tensor, states: &[Tensor]) -> Result<Vec<Tensor>> {
-        let (sums, [gate, candidate, output]) =
-            (self.gates(x, &states[0], 4)?, [0, 1, 2].map(|at| self.activations[at]));
+        let sums = self.bias()?.add(&x.matmul(&self.input)?)?.add(&states[0].matmul(&self.recurrent)?)?.parts(1, 4)?;
+        let [gate, candidate, output] = [0, 1, 2].map(|at| self.activations[at]);
         let open = |at: usize, memory: &Tensor| match &self.peepholes {
             Some(peepholes) => sums[at].add(&peepholes[at].mul(memory)?)?.then(gate),
             None => sums[at].then(gate),

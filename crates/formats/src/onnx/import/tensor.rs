@@ -143,6 +143,10 @@ impl Term for &Tensor {
 
 impl Term for f64 {
     fn beside(self, other: &Tensor) -> Result<Tensor> {
+        // Half precision would lose much of a number such as an epsilon.
+        if other.variable.data_type() == Some(DataType::Float16) {
+            return Ok(other.context.constant((self as f32).into())?.typed(INT64));
+        }
         other.context.number(self)
     }
 }
