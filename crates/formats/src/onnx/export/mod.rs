@@ -224,6 +224,7 @@ impl Exporter {
     fn translate(&mut self, function: &Function, output: &Variable) -> Result<Vec<Name>> {
         let Operation::Primitive(op) = function.operation() else { return Err(unsupported()) };
         let out = self.typed(output);
+        ensure!(!out.shape.is_unknown(), "its shape is not known");
         let given = function.operands().iter().map(|operand| self.operand(operand)).collect::<Result<Vec<_>>>()?;
         match &op {
             Primitive::BatchNorm(op) => return Ok(vec![self.batch_norm(op, &given)?]),

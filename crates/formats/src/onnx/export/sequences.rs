@@ -137,8 +137,11 @@ impl Exporter {
             OpCode::ConvolutionSequenceShape => x.name.clone(),
             OpCode::ToSequenceOp | OpCode::ToSequenceLikeOp => {
                 let lengths = function.operands().get(1).cloned().filter(|_| code == OpCode::ToSequenceOp);
-                let is_convolved = |lengths| {
-                    self.source(&lengths).is_some_and(|(op, _)| op.code() == OpCode::ConvolutionSequenceShape)
+                let source = |lengths: &Variable, code| self.source(lengths).filter(|(op, _)| op.code() == code);
+                let is_convolved = |lengths: Variable| {
+                    source(&lengths, OpCode::StopGradient)
+                        .and_then(|(_, inner)| source(&inner[0], OpCode::ConvolutionSequenceShape))
+                        .is_some()
                 };
                 ensure!(lengths.is_none_or(is_convolved), "the sequences of a batch must have one length");
                 self.swap_leading(&x.name, x.rank())

@@ -239,7 +239,7 @@ fn resize(node: &Node, mut x: Tensor) -> Result<Tensor> {
         let source = |to: usize| match (mapping, to as f64) {
             ("asymmetric", to) => Ok(to / scale),
             ("align_corners" | "pytorch_half_pixel", _) if new == 1 => Ok(0.0),
-            ("align_corners", to) => Ok(to * (old - 1.0) / (old * scale - 1.0)),
+            ("align_corners", to) => Ok(to * (old - 1.0) / (new as f64 - 1.0)),
             ("half_pixel" | "pytorch_half_pixel", to) => Ok((to + 0.5) / scale - 0.5),
             _ => Err(failed!("coordinate transformation '{mapping}' is not supported")),
         };

@@ -4,20 +4,29 @@ use std::ops::Range;
 
 use cinetik_core::{Result, Shape, ensure, invalid};
 use cinetik_graph::Function;
+use cinetik_graph::ops::reconcile_dynamic_axes;
 use cinetik_graph::primitives::{Cut, Lookup, Shaping, Slicing};
 
 use super::dim::Dim;
 use super::shapes::bounds;
-use super::tensor::{Tensor, in_one_type, regrouped};
+use super::tensor::{Steps, Tensor, axis, in_one_type, regrouped};
 
 fn replaced(dims: &[Dim], range: Range<usize>, new: &[Dim]) -> Vec<Dim> {
     [&dims[..range.start], new, &dims[range.end..]].concat()
 }
 
+fn spliced_steps(parts: &[Tensor], at: usize) -> Option<Steps> {
+    let all = parts.iter().map(Tensor::as_steps).collect::<Option<Vec<_>>>()?;
+    let along_first = |steps: &Steps| reconcile_dynamic_axes(&steps.variable, &all[0].variable).ok()?.output().ok();
+    let variables = all.iter().map(along_first).collect::<Option<Vec<_>>>()?;
+    let variable = Function::primitive(Slicing::Splice { axis: axis(at) }, variables, "").ok()?.output().ok()?;
+    Some(Steps { variable, extent: all[0].extent.clone() })
+}
+
 impl Tensor {
     pub fn reshape(&self, dims: &[Dim]) -> Result<Self> {
         let x = if dims.first() == self.dims.first() { self.clone() } else { self.unbatched()? };
-        x.regroup(0..x.rank(), dims)
+        Ok(Self { steps: self.steps.clone(), ..x.regroup(0..x.rank(), dims)? })
     }
 
     /// Puts `new` in place of the axes in `range`. One of our reshapes can work out only one free dimension.
@@ -126,6 +135,7 @@ impl Tensor {
         if parts.len() == 1 {
             return Ok(first.clone());
         }
+        let steps = at.checked_sub(2).and_then(|at| spliced_steps(parts, at));
         let batched = at > 0 && parts.iter().any(|part| part.batched);
         let parts =
             parts.iter().map(if batched { Self::as_batch } else { Self::unbatched }).collect::<Result<Vec<_>>>()?;
@@ -133,7 +143,7 @@ impl Tensor {
             parts.iter().try_fold(Dim::from(0i64), |sum, part| sum.plus(&part.dims[at])).unwrap_or(Dim::UNKNOWN);
         let (variables, element) = in_one_type(&parts)?;
         let joined = Function::primitive(Slicing::Splice { axis: parts[0].axis(at) }, variables, "")?.output()?;
-        Ok(parts[0].with(joined, replaced(&first.dims, at..at + 1, &[length]))?.typed(element))
+        Ok(Self { steps, ..parts[0].with(joined, replaced(&first.dims, at..at + 1, &[length]))?.typed(element) })
     }
 
     /// The items of axis `at` at `places`, none of which is negative.

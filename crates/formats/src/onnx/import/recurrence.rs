@@ -8,7 +8,7 @@ use cinetik_graph::{Function, Variable, combine};
 use super::Value;
 use super::dim::Dim;
 use super::node::{Node, position};
-use super::tensor::{Tensor, as_sequences, in_one_type, unpacked};
+use super::tensor::{Steps, Tensor, as_sequences, in_one_type, unpacked};
 
 /// Runs `step` along the first axis of `inputs`, whose second is the batch.
 ///
@@ -22,7 +22,10 @@ fn recur(
 ) -> Result<Vec<Tensor>> {
     let by_batch = inputs.iter().map(|x| x.move_axis(1, 0)?.as_batch()).collect::<Result<Vec<_>>>()?;
     let first = by_batch.first().ok_or_else(|| invalid!("it has no input to run along"))?;
-    let sequences = as_sequences(&by_batch.iter().map(|x| x.variable.clone()).collect::<Vec<_>>())?;
+    let sequences = match inputs[0].as_steps().filter(|_| inputs.len() == 1) {
+        Some(steps) => vec![steps.variable],
+        None => as_sequences(&by_batch.iter().map(|x| x.variable.clone()).collect::<Vec<_>>())?,
+    };
     let (mut arguments, mut placeholders) = (Vec::new(), Vec::new());
     for state in states {
         let state = state.as_batch()?;
@@ -49,7 +52,12 @@ fn recur(
             let last = if backwards { sequence::first(&y.variable) } else { sequence::last(&y.variable) };
             return y.with(last?.output()?, y.dims.clone());
         }
-        y.with(unpacked(y.variable.clone())?, [&first.dims[..2], &y.dims[1..]].concat())?.move_axis(1, 0)
+        let steps =
+            Some(Steps { variable: y.variable.clone(), extent: [first.dims[1].clone(), first.dims[0].clone()] });
+        Ok(Tensor {
+            steps,
+            ..y.with(unpacked(y.variable.clone())?, [&first.dims[..2], &y.dims[1..]].concat())?.move_axis(1, 0)?
+        })
     };
     results.iter().enumerate().map(finish).collect()
 }

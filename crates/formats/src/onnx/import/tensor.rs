@@ -19,7 +19,16 @@ pub struct Tensor {
     pub batched: bool,
     /// ONNX's element type.
     pub element: i32,
+    /// The same elements as sequences, if a loop made them. The next loop can then skip unpacking them.
+    pub steps: Option<Steps>,
     pub context: Rc<Context>,
+}
+
+#[derive(Clone)]
+pub struct Steps {
+    pub variable: Variable,
+    /// The length of the sequences and their number.
+    pub extent: [Dim; 2],
 }
 
 /// What the tensors of one model share.
@@ -64,7 +73,7 @@ impl Context {
                 sources.push((variable.clone(), at));
             }
         }
-        Ok(Tensor { variable, dims, batched, element, context: self.clone() })
+        Ok(Tensor { variable, dims, batched, element, steps: None, context: self.clone() })
     }
 
     pub fn constant(self: &Rc<Self>, array: Array) -> Result<Tensor> {
@@ -221,6 +230,16 @@ impl Tensor {
     /// In a form in which the variable has all of `axes` as static ones.
     pub fn with_static(&self, axes: &[usize]) -> Result<Self> {
         if axes.contains(&0) { self.unbatched() } else { Ok(self.clone()) }
+    }
+
+    /// The sequences whose steps and items are the first two axes, if there are such.
+    pub fn as_steps(&self) -> Option<Steps> {
+        let Steps { variable, extent } = self.steps.clone().filter(|steps| self.dims.starts_with(&steps.extent))?;
+        let (sample, own) = (self.dims[2..].iter().map(Dim::size).collect::<Option<Shape>>()?, variable.shape());
+        Some(Steps {
+            variable: if own == sample { variable } else { regrouped(variable, 0..own.rank(), sample).ok()? },
+            extent,
+        })
     }
 
     pub fn as_batch(&self) -> Result<Self> {
