@@ -102,9 +102,14 @@ CASES = {
     "rnn": lambda: loop(lambda h: C.relu(C.times(steps(4), weights(4, 3)) + C.times(h, weights(3, 3))), 3),
     "own cell": lambda: loop(lambda h: C.sin(h * steps(3)) + batch(3, name="y"), 3, time_step=2, initial_state=1),
     "backward cell": lambda: loop(lambda h: C.element_max(h, steps(3)), 3, delay=S.future_value),
-    "layers": lambda: C.layers.Fold(C.layers.GRU(2))(C.layers.Recurrence(C.layers.LSTM(3, 2, use_peepholes=True))(steps(4))),
+    "layers": lambda: C.layers.Fold(C.layers.GRU(2))(
+        C.layers.Recurrence(C.layers.LSTM(3, 2, use_peepholes=True))(steps(4))
+    ),
     "two directions": lambda: lstm(C.splice(gru(x := steps(4)), lstm(x, delay=S.future_value)[0])),
     "stacked cells": lambda: gru(C.splice(*(loop(lambda h: C.cos(h) + x, 2) for x in [steps(2)] * 2))),
+    "window": lambda: C.layers.Recurrence(lambda d, x: C.splice(d[1:], x, axis=0), initial_state=weights(3, 2))(
+        steps(1, 2)
+    ),
     "lstm stack": lambda: stack("lstm", bidirectional=True),
     "gru stack": lambda: stack("gru"),
 }

@@ -104,6 +104,6 @@ mod tests {
     fn errors_name_the_file() {
         let file = tempfile::NamedTempFile::with_suffix("notes.txt").unwrap();
         std::fs::write(&file, "hello, world").unwrap();
-        assert!(load(&file).unwrap_err().to_string().contains("notes.txt: this is not a CNTK file"));
+        assert!(load(&file).unwrap_err().to_string().contains("notes.txt: this is not a model"));
     }
 }

@@ -9,7 +9,7 @@ use crate::source::Source;
 pub(crate) fn read(source: &mut Source) -> Result<Dictionary> {
     let detached = source.starts_with(DETACHED)?;
     ensure!(source.size() > 0, "it is empty");
-    ensure!(detached || source.starts_with(&[VERSION as u8])?, "this is not a CNTK file");
+    ensure!(detached || source.starts_with(&[VERSION as u8])?, "this is not a model or dictionary file");
     let end = if detached { 8 + u64::from(source.number::<[u32; 2]>()?[1]) } else { source.size() };
     ensure!(end <= source.size(), "cut short: it has {} bytes of at least {end}", source.size());
     let mut reader = Reader { source, detached, awaited: Vec::new(), sealed: false, checked: false };

@@ -45,6 +45,11 @@ impl Family for Delay {
         Ok(vec![broadcast_shapes(inputs)?])
     }
 
+    fn guess_shape(&self, inputs: &mut [Shape]) -> Option<Shape> {
+        // A state that only feeds itself has the shape that it starts with. A lone number says nothing.
+        Some(inputs[1].clone()).filter(|initial| initial.total_size().is_ok_and(|size| size > 1))
+    }
+
     fn dynamic_axes(&self, inputs: &[Type]) -> Result<DynamicAxes> {
         match &inputs[0].axes {
             DynamicAxes::None | DynamicAxes::Batch => Err(failed!("the operand has no sequence axis")),

@@ -5,10 +5,11 @@ use std::rc::Rc;
 use cinetik_core::{Array, DataType, Result, Shape, ensure, invalid};
 
 use super::Value;
+use super::context::Context;
 use super::dim::Dim;
 use super::node::{Node, position};
 use super::shapes::{bounds, reshaped, squeezed, unsqueezed};
-use super::tensor::{Context, Tensor};
+use super::tensor::Tensor;
 use crate::onnx::proto;
 use crate::onnx::tensor::{BOOL, INT32, INT64};
 

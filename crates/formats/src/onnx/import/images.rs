@@ -219,7 +219,9 @@ fn rearrange(node: &Node, x: Tensor) -> Result<Tensor> {
 fn resize(node: &Node, mut x: Tensor) -> Result<Tensor> {
     let is_old = node.op() == "Upsample" || node.importer.opset < 11;
     let scales = node.numbers("scales", if is_old { 1 } else { 2 })?.filter(|scales| !scales.is_empty());
-    let sizes = if is_old { None } else { node.value(1).and(None).or(node.dims("sizes", 3)?) };
+    let sizes = if is_old { None } else { node.dims("sizes", 3)? };
+    // The region of interest counts only in a mode that is refused below.
+    node.value(1);
     let (mode, rounding) =
         (node.text("mode", "nearest"), node.text("nearest_mode", if is_old { "floor" } else { "round_prefer_floor" }));
     let mapping = node.text("coordinate_transformation_mode", if is_old { "asymmetric" } else { "half_pixel" });

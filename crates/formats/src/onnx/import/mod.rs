@@ -3,6 +3,8 @@
 //! Every axis becomes a static one, and a named dimension a free one. Integers that only describe shapes are worked
 //! out here, in terms of those names. Other integers and booleans become floating-point numbers.
 
+mod batches;
+mod context;
 mod dim;
 mod elementwise;
 mod fold;
@@ -28,10 +30,11 @@ use super::PRODUCER;
 use super::proto::{self, Graph, Model, ValueInfo};
 use super::tensor::float_type_of;
 use crate::source::Source;
+use context::Context;
 use dim::Dim;
 use fold::Known;
 use node::Node;
-use tensor::{Context, Tensor};
+use tensor::Tensor;
 
 /// CNTK's files start alike, with a version in field 1. Theirs is at most 2, and ONNX's is 3 or more.
 pub(crate) fn is_onnx(source: &mut Source) -> Result<bool> {

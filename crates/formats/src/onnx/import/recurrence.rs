@@ -6,9 +6,10 @@ use cinetik_graph::primitives::{Delay, Elementwise};
 use cinetik_graph::{Function, Variable, combine};
 
 use super::Value;
+use super::batches::{as_sequences, unpacked};
 use super::dim::Dim;
 use super::node::{Node, position};
-use super::tensor::{Steps, Tensor, as_sequences, in_one_type, unpacked};
+use super::tensor::{Steps, Tensor, in_one_type};
 
 /// Runs `step` along the first axis of `inputs`, whose second is the batch.
 ///

@@ -1,13 +1,13 @@
 //! ONNX's tensors as variables, and arithmetic on them.
 
-use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
-use cinetik_core::{Array, Axis, DataType, Result, Shape, ensure};
-use cinetik_graph::ops::{alias, cast, sequence, to_batch, to_sequence, to_sequence_like, unpack_batch};
-use cinetik_graph::primitives::{Elementwise, Primitive, Product, Reduce, Reducer, Shaping, Storage};
-use cinetik_graph::{Constant, Function, Variable};
+use cinetik_core::{Axis, DataType, Result, Shape, ensure};
+use cinetik_graph::ops::{alias, cast, to_batch, unpack_batch};
+use cinetik_graph::primitives::{Elementwise, Primitive, Reduce, Reducer, Shaping, Storage};
+use cinetik_graph::{Function, Variable};
 
+use super::context::Context;
 use super::dim::Dim;
 use crate::onnx::tensor::{BOOL, INT64, element_of, float_type_of};
 
@@ -31,15 +31,6 @@ pub struct Steps {
     pub extent: [Dim; 2],
 }
 
-/// What the tensors of one model share.
-#[derive(Default)]
-pub struct Context {
-    /// For each symbol, the variable and static axis that first had its size.
-    sources: RefCell<Vec<(Variable, usize)>>,
-    /// The size of the batch axis, of which a graph has one.
-    pub batch: OnceCell<Dim>,
-}
-
 pub fn axis(position: usize) -> Axis {
     Axis::Static(position as isize)
 }
@@ -49,94 +40,6 @@ pub fn regrouped(x: Variable, range: std::ops::Range<usize>, shape: Shape) -> Re
     let before = |position: usize| position.checked_sub(1).map_or(Axis::NewLeading, axis);
     Function::primitive(Shaping::Reshape { shape, after: before(range.start), through: before(range.end) }, [x], "")?
         .output()
-}
-
-impl Context {
-    /// Brings the variable's shape and `dims` to agree, from whichever knows a size.
-    pub fn tensor(
-        self: &Rc<Self>,
-        mut variable: Variable,
-        mut dims: Vec<Dim>,
-        batched: bool,
-        element: i32,
-    ) -> Result<Tensor> {
-        let shape = variable.shape();
-        ensure!(shape.rank() + usize::from(batched) == dims.len(), "a result of shape {shape} has the wrong rank");
-        for (at, (dim, &size)) in dims.iter_mut().skip(batched.into()).zip(&shape[..]).enumerate() {
-            if Shape::is_size(size) {
-                *dim = size.into();
-            } else if let Some(size) = dim.size() {
-                variable = regrouped(variable, at..at + 1, size.into())?;
-            } else if *dim == Dim::UNKNOWN {
-                let mut sources = self.sources.borrow_mut();
-                *dim = Dim { factor: 1, symbols: vec![sources.len()] };
-                sources.push((variable.clone(), at));
-            }
-        }
-        Ok(Tensor { variable, dims, batched, element, steps: None, context: self.clone() })
-    }
-
-    pub fn constant(self: &Rc<Self>, array: Array) -> Result<Tensor> {
-        let (dims, element) = (array.shape().iter().copied().map(Dim::from).collect(), element_of(array.data_type()));
-        self.tensor(Constant::from_array("", array).into(), dims, false, element)
-    }
-
-    /// A constant that takes the element type of what it meets.
-    pub fn number(self: &Rc<Self>, number: f64) -> Result<Tensor> {
-        self.tensor(Constant::new("", Shape::scalar(), number)?.into(), Vec::new(), false, INT64)
-    }
-
-    /// A vector of `length` zeros.
-    pub fn zeros(self: &Rc<Self>, length: &Dim) -> Result<Tensor> {
-        ensure!(length.factor > 0, "a size must be positive, not {}", length.factor);
-        let fixed = Constant::new("", length.factor as usize, 0.0)?.into();
-        let mut zeros = self.tensor(fixed, vec![length.factor.into()], false, INT64)?;
-        for &symbol in &length.symbols {
-            let (source, at) = self.sources.borrow()[symbol].clone();
-            let source =
-                if source.dynamic_axes().to_vec().is_empty() { source } else { unpack_batch(source)?.output()? };
-            let (rank, own) = (source.shape().rank(), self.sources.borrow()[symbol].0.shape().rank());
-            let others = (0..rank).filter(|&other| other != at + rank - own);
-            let cuts =
-                others.map(|other| cinetik_graph::primitives::Cut { axis: axis(other), begin: 0, end: 1, stride: 1 });
-            let line = Function::primitive(cinetik_graph::primitives::Slicing::Slice(cuts.collect()), [source], "")?
-                .output()?;
-            let line =
-                Function::primitive(Storage::Fill(0.0), [regrouped(line, 0..rank, [Shape::INFERRED, 1].into())?], "")?;
-            let line =
-                self.tensor(line.output()?, vec![Dim { factor: 1, symbols: vec![symbol] }, Dim::ONE], false, INT64)?;
-            let grid = line.add(&zeros)?;
-            zeros = grid.reshape(&[Dim::product(&grid.dims)])?;
-        }
-        Ok(zeros)
-    }
-
-    /// 0, 1, 2 and so on, below `length`.
-    pub fn count_to(self: &Rc<Self>, length: &Dim) -> Result<Tensor> {
-        if let Some(length) = length.size() {
-            ensure!(length <= 1 << 24, "positions up to {length} cannot be told apart in float32");
-            return Ok(self.constant((0..length).map(|at| at as f32).collect::<Vec<_>>().into())?.typed(INT64));
-        }
-        let zeros = self.zeros(length)?;
-        let square = zeros.unsqueeze(1)?.add(&zeros)?;
-        square.apply(Storage::Eye { sparse: false }, square.dims.clone())?.reduce(Reducer::Argmax, &[1], false)
-    }
-
-    /// `size` as a number in the graph.
-    pub fn size(self: &Rc<Self>, size: &Dim) -> Result<Tensor> {
-        if let Some(int) = size.int() {
-            return self.number(int as f64);
-        }
-        let count = self.zeros(&Dim { factor: 1, ..size.clone() })?.add(1.0)?.reduce(Reducer::Sum, &[0], false)?;
-        count.mul(size.factor as f64)
-    }
-
-    /// Whether `dim` can be the batch axis. Two free dimensions are taken to be one, which each run checks.
-    fn is_batch(&self, dim: &Dim) -> bool {
-        let (batch, is_plain) =
-            (self.batch.get_or_init(|| dim.clone()), |dim: &Dim| (dim.factor, dim.symbols.len()) == (1, 1));
-        batch == dim || is_plain(batch) && is_plain(dim)
-    }
 }
 
 /// A tensor or a number.
@@ -253,23 +156,6 @@ impl Tensor {
         self.context.tensor(to_batch(&self.variable)?.output()?, self.dims.clone(), true, self.element)
     }
 
-    /// Applies `f`, which gives a sample of `dims`, to each item of the first axis of `inputs`.
-    pub fn per_item(inputs: &[Self], dims: &[Dim], f: impl FnOnce(Vec<Variable>) -> Result<Function>) -> Result<Self> {
-        let (first, context) = (&inputs[0], &inputs[0].context);
-        let (count, whole) = (&first.dims[0], [&first.dims[..1], dims].concat());
-        let group = context.batch.get().and_then(|batch| count.over(batch).map(|steps| [batch.clone(), steps]));
-        let Some(group) = group.filter(|_| !context.is_batch(count)) else {
-            let (variables, element) = in_one_type(&inputs.iter().map(Self::as_batch).collect::<Result<Vec<_>>>()?)?;
-            return context.tensor(f(variables)?.output()?, whole, true, element);
-        };
-        // A multiple of the batch becomes sequences.
-        let grouped = |x: &Self| x.reshape(&[&group, &x.dims[1..]].concat())?.as_batch();
-        let (variables, element) = in_one_type(&inputs.iter().map(grouped).collect::<Result<Vec<_>>>()?)?;
-        let steps = unpacked(f(as_sequences(&variables)?)?.output()?)?;
-        let steps = context.tensor(steps, [&group, dims].concat(), true, element)?;
-        steps.reshape(&[&first.dims[..1], &steps.dims[2..]].concat())
-    }
-
     /// `tensors` in forms whose variables broadcast as they do: all batched, but for those without that axis, or none.
     pub fn aligned(tensors: &[Self]) -> Result<(Vec<Self>, bool)> {
         let dims = Dim::broadcast(tensors.iter().map(|x| &x.dims[..]));
@@ -344,57 +230,4 @@ impl Tensor {
         let op = Reduce { reducer, axes: axes.iter().map(|&at| x.axis(at)).collect(), keep_dimensions: keep };
         x.apply(op, x.dims.iter().enumerate().filter_map(dim).collect())
     }
-
-    /// NumPy's `matmul`.
-    pub fn matmul(&self, other: &Self) -> Result<Self> {
-        let times = |operands| {
-            Function::primitive(Product::Times { output_rank: 1, infer_input_rank_to_map: -1 }, operands, "")
-        };
-        let (rank, other_rank) = (self.rank(), other.rank());
-        ensure!(rank > 0 && other_rank > 0, "a scalar is no matrix");
-        if other_rank == 1 {
-            return self.matmul(&other.unsqueeze(1)?)?.squeeze(rank - 1);
-        }
-        if other_rank == 2 {
-            let left = self.with_static(&[rank - 1])?;
-            let (variables, element) = in_one_type(&[left.clone(), other.unbatched()?])?;
-            return Ok(left
-                .with(times(variables)?.output()?, [&self.dims[..rank - 1], &other.dims[1..]].concat())?
-                .typed(element));
-        }
-        if rank == 1 {
-            return self.unsqueeze(0)?.matmul(other)?.squeeze(other_rank - 2);
-        }
-        let (outer, sample) =
-            (&self.dims[..rank - 2], [self.dims[rank - 2].clone(), other.dims[other_rank - 1].clone()]);
-        let in_loop = [self, other].iter().any(|x| x.variable.dynamic_axes().is_sequence());
-        let batch = || self.context.batch.get_or_init(|| outer[0].clone());
-        if *outer == other.dims[..other_rank - 2] && outer[0] == *batch() && (rank == 3 || !in_loop) {
-            if rank == 3 {
-                return Self::per_item(&[self.clone(), other.clone()], &sample, times);
-            }
-            let group = [outer[0].clone(), Dim::product(&outer[1..])];
-            let [left, right] = [self, other].map(|x| x.reshape(&[&group, &x.dims[rank - 2..]].concat())?.as_batch());
-            let (variables, element) = in_one_type(&[left?, right?])?;
-            let steps = unpacked(times(as_sequences(&variables)?)?.output()?)?;
-            return self
-                .context
-                .tensor(steps, [group, sample.clone()].concat(), true, element)?
-                .reshape(&[outer, &sample].concat());
-        }
-        let terms = self.unsqueeze(rank)?.mul(&other.unsqueeze(other_rank - 2)?)?;
-        terms.reduce(Reducer::Sum, &[terms.rank() - 2], false)
-    }
-}
-
-/// Turns the first static axis of each of a batch's `variables` into one sequence axis.
-pub fn as_sequences(variables: &[Variable]) -> Result<Vec<Variable>> {
-    let first = to_sequence(&variables[0])?.output()?;
-    let others = variables[1..].iter().map(|other| to_sequence_like(other, &first)?.output());
-    [Ok(first.clone())].into_iter().chain(others).collect()
-}
-
-/// The inverse, for one variable.
-pub fn unpacked(steps: Variable) -> Result<Variable> {
-    sequence::unpack::with().no_mask_output(true).of(steps, 0.0)?.output()
 }
