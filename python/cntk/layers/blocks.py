@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 
 from ..default_options import default_override_or
 from ..ops import as_composite, placeholder, sigmoid, tanh
+from ..ops.functions import BlockFunction as BlockFunction
 from ..ops.functions import Function
 from ..variables import Variable
 from ._build import GLOROT, NO, YES, ZERO, Applied, Flag, Init, Shape, build, dtype, identity, overridable, traced

@@ -7,7 +7,7 @@ use parking_lot::{Mutex, RwLock};
 use super::call::{Call, Histories};
 use super::history::History;
 use super::minibatch::{Minibatch, argument};
-use super::segment::{Compiled, Purpose, Segment};
+use super::segment::{Compiled, Extend, Purpose, Segment};
 use super::stages::{self, Stage};
 use crate::Variable;
 use crate::graph::edits;
@@ -25,15 +25,13 @@ pub enum Mode {
     Training,
 }
 
-type Extend = dyn Fn(&Draft) -> Result<Vec<Id>> + Send + Sync;
-
 /// The graph behind some variables and whatever is added to it, as one program. Threads may share it.
 ///
 /// It is compiled when first bound, and again only for another device or other sizes of free dimensions.
 pub struct Computation {
     variables: Vec<Variable>,
     mode: Mode,
-    extend: Box<Extend>,
+    extend: Box<Extend<'static>>,
     pub(super) differentiated: Vec<Variable>,
     /// The variables from which a later backward pass starts.
     pub(super) kept: Vec<Variable>,

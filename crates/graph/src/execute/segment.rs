@@ -56,12 +56,15 @@ pub(super) struct Backward {
     pub forms: Vec<Form>,
 }
 
+/// Adds to a lowered program, and names its results.
+pub(super) type Extend<'a> = dyn Fn(&Draft) -> Result<Vec<Id>> + Send + Sync + 'a;
+
 /// What a segment gives beyond the lowered graph.
 pub(super) struct Purpose<'a> {
     pub training: bool,
     pub differentiated: &'a [Variable],
-    /// Adds to the program and names its results. Without it they are the segment's roots, and nothing is assigned.
-    pub extend: Option<&'a dyn Fn(&Draft) -> Result<Vec<Id>>>,
+    /// Without it the results are the segment's roots, and nothing is assigned.
+    pub extend: Option<&'a Extend<'a>>,
     /// The variables from which a later backward pass starts.
     pub kept: &'a [Variable],
 }

@@ -90,6 +90,6 @@ fn check_gradients(f: &Function, arguments: &[(&Variable, &Value)]) {
         };
         let slopes: Vec<_> = (0..value.data().size()).map(|i| (at(i, 1e-6) - at(i, -1e-6)) / 2e-6).collect();
         at(0, 0.0);
-        assert_close(&f.grad(arguments, &[variable.clone()]).unwrap()[0].to_vec().unwrap(), &slopes, 1e-7);
+        assert_close(&f.grad(arguments, std::slice::from_ref(&variable)).unwrap()[0].to_vec().unwrap(), &slopes, 1e-7);
     }
 }
