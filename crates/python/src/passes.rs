@@ -7,6 +7,7 @@ use std::thread::{self, ThreadId};
 use cinetik_core::{Value, ensure};
 use cinetik_graph::execute::BackwardState;
 use cinetik_graph::{Function, Variable};
+use cinetik_train::Specimen;
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -26,6 +27,7 @@ type Object<'py> = Bound<'py, PyAny>;
 pub struct Runnable {
     /// For each thread, the flag that ends the validity of the `Value`s which its last call gave.
     lent: Mutex<Vec<(ThreadId, Arc<AtomicBool>)>>,
+    specimen: Specimen,
 }
 
 /// What `forward` keeps for `backward`.
@@ -107,8 +109,18 @@ impl Runnable {
     ) -> Result<Object<'py>> {
         let function = function(this)?;
         let (fed, outputs) = (convert::feed(arguments, || function.arguments())?, or_outputs(outputs, &function)?);
+        this.get().specimen.keep(&convert::borrowed(&fed));
         let values = compute_on(this.py(), device, || function.eval_outputs(&convert::borrowed(&fed), &outputs))?;
         Results(this.py(), this.get().renew(!as_numpy)).one_or_dict(outputs, values)
+    }
+
+    /// Prints how long each layer takes alone, on the last data since `cntk.debugging.set_node_timing`.
+    fn print_node_timing(this: &Bound<'_, Self>) -> Result<()> {
+        let (py, outputs, specimen) = (this.py(), function(this)?.outputs(), &this.get().specimen);
+        for time in compute_on(py, None, || specimen.time(&outputs))? {
+            py.import("builtins")?.call_method1("print", (time.to_string(),))?;
+        }
+        Ok(())
     }
 
     /// A state for `backward`, and a dict with the values of `outputs`. The arguments are those of `eval`.
@@ -125,6 +137,7 @@ impl Runnable {
     ) -> Result<(Option<State>, Object<'py>)> {
         let function = function(this)?;
         let (fed, outputs) = (convert::feed(arguments, || function.arguments())?, or_outputs(outputs, &function)?);
+        this.get().specimen.keep(&convert::borrowed(&fed));
         let kept = keep_for_backward.map(convert::variables).transpose()?.unwrap_or_default();
         let (values, state) = compute_on(this.py(), device, || match &kept[..] {
             [] => Ok((function.eval_outputs(&convert::borrowed(&fed), &outputs)?, None)),

@@ -36,5 +36,5 @@ pub use evaluator::Evaluator;
 pub use learner::{Clipping, Learner, Momentum, Options, Rule, UserLearner};
 pub use schedule::{Rate, Schedule, Seen};
 pub use session::{Checkpoints, Data, Every, Session, Validation};
-pub use timing::{NodeTime, set_node_timing, time_nodes};
+pub use timing::{NodeTime, Specimen, set_node_timing, time_nodes};
 pub use trainer::{Aggregator, Step, Trainer, TrainerBuilder};

@@ -24,9 +24,10 @@ pub fn set_node_timing(enabled: bool) {
 
 /// The last minibatch that came while node timing was on.
 #[derive(Default)]
-pub(crate) struct Specimen(Mutex<Vec<(Variable, Value)>>);
+pub struct Specimen(Mutex<Vec<(Variable, Value)>>);
 
 impl Specimen {
+    /// Keeps these arguments if node timing is on.
     pub fn keep(&self, arguments: &Arguments) {
         if ENABLED.load(Ordering::Relaxed) {
             *self.0.lock() = arguments.iter().map(|&(variable, value)| (variable.clone(), value.clone())).collect();
@@ -69,14 +70,20 @@ pub fn time_nodes(function: &Function, arguments: &Arguments) -> Result<Vec<Node
     let nodes: Vec<_> = copy.search(0).into_iter().rev().filter_map(node).filter(is_work).collect();
     let computed: Vec<_> = nodes.iter().flat_map(Function::outputs).collect();
     let values = copy.eval_outputs(arguments, &computed)?;
-    let values = computed.iter().zip(&values).chain(arguments.iter().copied()).collect();
+    let values = computed
+        .iter()
+        .zip(&values)
+        .chain(arguments.iter().copied())
+        .map(|(variable, value)| (variable.id(), value))
+        .collect();
     nodes.iter().map(|node| time_node(node, &values)).collect()
 }
 
-fn time_node(node: &Function, values: &FxHashMap<&Variable, &Value>) -> Result<NodeTime> {
+fn time_node(node: &Function, values: &FxHashMap<usize, &Value>) -> Result<NodeTime> {
     let (mut stand_ins, mut fed) = (Vec::new(), Vec::new());
     for operand in node.operands() {
-        if let Some(&value) = values.get(&operand).filter(|_| stand_ins.iter().all(|(known, _)| *known != operand)) {
+        if let Some(&value) = values.get(&operand.id()).filter(|_| stand_ins.iter().all(|(known, _)| *known != operand))
+        {
             let input = Variable::input(operand.name(), Type { is_sparse: value.data().is_sparse(), ..operand.ty() })?;
             stand_ins.push((operand, input));
             fed.push(value);

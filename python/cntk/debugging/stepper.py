@@ -121,7 +121,7 @@ class _Watch(UserFunction):
     def clone(self, cloned_inputs: Any) -> "_Watch":  # type: ignore[override]
         return _Watch(cloned_inputs[0], self._node, self._console)
 
-    def forward(self, argument: Any, *_: Any) -> tuple[None, Any]:  # type: ignore[override]
+    def forward(self, argument: Any, *_: Any) -> tuple[None, Any]:
         self._console.visit("forward", argument, self._node)
         return None, argument
 

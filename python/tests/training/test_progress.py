@@ -77,6 +77,15 @@ def test_the_profiler_and_node_timing(tmp_path, capsys):
     assert re.search(r"^hidden +Dense +forward .*s, with backward .*s$", capsys.readouterr().out, re.MULTILINE)
 
 
+def test_a_function_times_the_layers_of_a_recurrence(capsys):
+    model = C.layers.Recurrence(C.layers.LSTM(2, name="cell"))(C.sequence.input_variable(2))
+    C.debugging.set_node_timing(True)
+    model.eval([X, X[:2]])
+    C.debugging.set_node_timing(False)
+    model.print_node_timing()
+    assert re.search(r"^cell +LSTM +forward", capsys.readouterr().out, re.MULTILINE)
+
+
 def test_a_function_trains_and_tests_itself():
     x, y = C.input_variable(2), C.input_variable(2)
     z = C.layers.Dense(2, init=0)(x)

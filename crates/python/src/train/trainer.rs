@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use cinetik_core::{Value, failed};
-use cinetik_graph::{Variable, combine};
+use cinetik_core::failed;
+use cinetik_graph::combine;
 use cinetik_train::progress::{Phase, Totals};
 use cinetik_train::{Evaluator, Trainer};
 use pyo3::prelude::*;
@@ -12,14 +12,10 @@ use pyo3::types::PyDict;
 
 use super::learner::PyLearner;
 use super::progress::PyWriter;
-use crate::convert;
+use crate::convert::{self, borrowed};
 use crate::device::{PyDevice, compute_on};
 use crate::error::{Result, compute};
 use crate::io::PyMinibatchData;
-
-fn borrowed(fed: &[(Variable, Value)]) -> Vec<(&Variable, &Value)> {
-    fed.iter().map(|(variable, value)| (variable, value)).collect()
-}
 
 /// Whether any of the arguments came from a reader at the end of a sweep.
 fn has_sweep_end(arguments: &Bound<'_, PyAny>) -> bool {
