@@ -3,10 +3,11 @@
 import warnings
 from collections import Counter
 
-import cntk as C
 import numpy as np
 import onnx
 from onnx.backend.test.case.node import collect_testcases
+
+import cntk as C
 
 
 def array(value: object) -> np.ndarray:

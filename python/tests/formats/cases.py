@@ -48,6 +48,10 @@ def gru(x):
     return loop(step, 3)
 
 
+def waves(x):
+    return loop(lambda h: C.cos(h) + x, 2)
+
+
 def stack(op, **settings):
     return C.optimized_rnnstack(steps(4), C.parameter((-1, 4), init=C.uniform(0.5)), 3, 2, recurrent_op=op, **settings)
 
@@ -106,7 +110,7 @@ CASES = {
         C.layers.Recurrence(C.layers.LSTM(3, 2, use_peepholes=True))(steps(4))
     ),
     "two directions": lambda: lstm(C.splice(gru(x := steps(4)), lstm(x, delay=S.future_value)[0])),
-    "stacked cells": lambda: gru(C.splice(*(loop(lambda h: C.cos(h) + x, 2) for x in [steps(2)] * 2))),
+    "stacked cells": lambda: gru(C.splice(waves(x := steps(2)), waves(x))),
     "window": lambda: C.layers.Recurrence(lambda d, x: C.splice(d[1:], x, axis=0), initial_state=weights(3, 2))(
         steps(1, 2)
     ),

@@ -55,10 +55,11 @@ pub fn draw(picture: &Picture) -> String {
     let (left, top) = (extreme(|frame| frame.width / 2.0 - frame.centre), extreme(|frame| -frame.top) - 3.0 * GAP);
     let (width, height) = (left + extreme(|frame| frame.centre + frame.width / 2.0), top + GAP);
     let mut svg = format!(
-        r##"<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0}" height="{height:.0}" font-family="monospace" font-size="12">
+        r##"<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0}" height="{height:.0}">
 <rect width="100%" height="100%" fill="white"/>
-<marker id="tip" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="7" markerHeight="7" orient="auto"><path d="M0 0L8 4L0 8z" fill="#666"/></marker>
-<g transform="translate({left:.0} {top:.0})" text-anchor="middle">
+<marker id="tip" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="7" markerHeight="7" orient="auto">
+<path d="M0 0L8 4L0 8z" fill="#666"/></marker>
+<g transform="translate({left:.0} {top:.0})" text-anchor="middle" font-family="monospace" font-size="12">
 "##
     );
     for &(from, to) in &picture.edges {
@@ -82,10 +83,10 @@ pub fn draw(picture: &Picture) -> String {
         );
     }
     for (node, &Frame { centre, top, width, height }) in picture.nodes.iter().zip(&frames) {
-        let (left, colour) = (centre - width / 2.0, node.colour);
+        let (left, paint) = (centre - width / 2.0, format!(r##"fill="{}" stroke="#666""##, node.colour));
         _ = writeln!(
             svg,
-            r##"<rect x="{left:.0}" y="{top:.0}" width="{width:.0}" height="{height:.0}" rx="5" fill="{colour}" stroke="#666"/>"##
+            r##"<rect x="{left:.0}" y="{top:.0}" width="{width:.0}" height="{height:.0}" rx="5" {paint}/>"##
         );
         for (index, line) in node.lines.iter().enumerate() {
             let text = line.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");

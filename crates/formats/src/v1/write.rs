@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use cinetik_core::{DataType, Result, Shape, ensure, failed, with_element};
+use cinetik_core::{DataType, Result, Shape, ensure, failed};
 use cinetik_graph::primitives::OpCode;
 use cinetik_graph::{DynamicAxes, Function, Operation, Variable};
 
 use super::nodes::{input_places, plain_nodes};
 use super::{DEFAULT_AXIS, LAST_VERSION, NAME_PREFIX, NO_SEQUENCE_AXIS, UID_PREFIX};
-use crate::atomic;
 use crate::inline::Inlined;
+use crate::{atomic, raw};
 
 /// Saves `model` for tools that read only v1 files. An op that is not covered is named in the error.
 pub fn save(model: &Function, path: impl AsRef<Path>) -> Result<()> {
@@ -68,7 +68,7 @@ impl Writer {
                 self.node("LearnableParameter", name, leaf.data_type(), &[])?.put(&rate).shape(value.shape())?;
             fields.put(b"d").texts(["BMAT"]).size(element_size).texts(["unnamed"]).put(&[0; 4]);
             fields.size(rows).size(value.size() / rows.max(1));
-            with_element!(value.data_type(), T => fields.put(bytemuck::cast_slice(&value.values::<T>()?)).texts(["EMAT"]));
+            fields.put(&raw::encode(&value.cast(value.data_type().computed_as())?)?).texts(["EMAT"]);
             return Ok(());
         }
         let axis = match leaf.dynamic_axes() {

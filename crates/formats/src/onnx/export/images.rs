@@ -7,6 +7,8 @@ use super::builder::{Name, Setting};
 use super::shapes::merged;
 use super::{Exporter, Operand};
 
+type Settings = Vec<(&'static str, Setting)>;
+
 /// The padding before and after an axis of `length`. It is negative where the windows leave items out.
 fn padding(slide: &Slide, length: usize) -> Result<[i64; 2]> {
     let reach = ((slide.size - 1) * slide.dilation) as i64;
@@ -24,8 +26,8 @@ fn padding(slide: &Slide, length: usize) -> Result<[i64; 2]> {
     Ok([-origin, end - length as i64])
 }
 
-/// The attributes of windows that move over `lengths`, and for each of `sides` what is left out of the axes.
-fn windows(slides: &[Slide], lengths: &[usize]) -> Result<(Vec<(&'static str, Setting)>, Vec<[i64; 2]>)> {
+/// The attributes of windows that move over `lengths`, and how many items they leave out at each end of each axis.
+fn windows(slides: &[Slide], lengths: &[usize]) -> Result<(Settings, Vec<[i64; 2]>)> {
     let pads = slides.iter().zip(lengths).map(|(slide, &length)| padding(slide, length)).collect::<Result<Vec<_>>>()?;
     let settings = vec![
         ("kernel_shape", Setting::sizes(slides.iter().map(|slide| slide.size))),

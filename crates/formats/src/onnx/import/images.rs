@@ -155,7 +155,8 @@ fn pool(node: &Node, x: Tensor) -> Result<Tensor> {
 
 /// A constant that training can update, if `x` is stored in the file.
 fn statistic(x: &Tensor) -> Result<Variable> {
-    let is_view = |owner: &Function| matches!(owner.operation(), Operation::Primitive(op) if matches!(op.code(), OpCode::Reshape | OpCode::NoOp | OpCode::Cast));
+    let keeps_numbers = |code| matches!(code, OpCode::Reshape | OpCode::NoOp | OpCode::Cast);
+    let is_view = |owner: &Function| matches!(owner.operation(), Operation::Primitive(op) if keeps_numbers(op.code()));
     let sources = std::iter::successors(Some(x.variable.clone()), |x| x.owner().filter(is_view)?.operands().pop());
     match sources.last().filter(Variable::has_value) {
         Some(stored) => Ok(Constant::from_array(stored.name(), stored.value()?.reshape(x.variable.shape())?).into()),

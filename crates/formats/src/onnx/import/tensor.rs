@@ -163,7 +163,7 @@ impl Tensor {
         let batched = tensors.iter().any(|x| x.batched) && tensors.iter().all(|x| !x.batched || is_whole(x));
         let form = |x: &Self| match x.dims.first() {
             _ if !batched => x.unbatched(),
-            Some(&ref first) if !x.batched && x.rank() == dims.len() && *first == Dim::ONE => x.reshape(&x.dims[1..]),
+            Some(first) if !x.batched && x.rank() == dims.len() && *first == Dim::ONE => x.reshape(&x.dims[1..]),
             _ if x.rank() == dims.len() => x.as_batch(),
             _ => Ok(x.clone()),
         };
