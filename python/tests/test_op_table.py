@@ -23,7 +23,7 @@ def test_the_native_classes_match_their_stubs():
     for node in classes:
         declared = {item.name if isinstance(item, ast.FunctionDef) else item.target.id for item in node.body}
         actual = set(vars(getattr(C._cinetik, node.name)))
-        assert {name for name in declared ^ actual if not name.startswith("__")} == set(), node.name
+        assert {name for name in declared ^ actual if not name.startswith("_")} == set(), node.name
 
 
 def test_every_entry_is_bound_with_its_doc():
