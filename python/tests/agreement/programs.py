@@ -108,7 +108,7 @@ def unary(p, x):
 
 @step
 def bounded_unary(p, x):
-    return getattr(C, p.named("exp", "sinh", "cosh", "tan", "asin", "acos", "atanh"))(C.tanh(x) * 0.75)
+    return getattr(C, p.named("exp", "sinh", "cosh", "asin", "acos", "atanh"))(C.tanh(x) * 0.75)
 
 
 @step
@@ -126,8 +126,14 @@ def binary(p, x):
 
 @step
 def quotient(p, x):
-    positive = C.square(p.like(x)) + 0.5
-    return x / positive if p.named("divide", "pow") == "divide" else C.pow(positive, C.tanh(x))
+    return x / (C.square(p.like(x)) + 0.5)
+
+
+@step
+def forward_only(p, x):
+    """CNTK's gradients of these two disagree with its own finite differences."""
+    result = C.tan(C.tanh(x)) if p.named("tan", "pow") == "tan" else C.pow(C.square(x) + 0.5, C.tanh(x))
+    return x + C.stop_gradient(result)
 
 
 @step
@@ -186,7 +192,8 @@ def reshape(p, x):
 def cut(p, x):
     axis = p.axis(x)
     begin = p.between(0, x.shape[axis] - 1)
-    return C.slice(x, axis, begin, p.between(begin + 1, x.shape[axis]), p.named(1, 1, 2, -1))
+    end = p.between(begin + 1, x.shape[axis])
+    return C.slice(x, axis, begin, end, p.named(1, 1, min(2, end - begin), -1))
 
 
 @step
