@@ -132,8 +132,9 @@ def quotient(p, x):
 @step
 def forward_only(p, x):
     """CNTK's gradients of these two disagree with its own finite differences."""
-    result = C.tan(C.tanh(x)) if p.named("tan", "pow") == "tan" else C.pow(C.square(x) + 0.5, C.tanh(x))
-    return x + C.stop_gradient(result)
+    held = C.stop_gradient(x)
+    result = C.tan(C.tanh(held)) if p.named("tan", "pow") == "tan" else C.pow(C.square(held) + 0.5, C.tanh(held))
+    return x + result
 
 
 @step
