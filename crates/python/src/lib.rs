@@ -3,9 +3,6 @@
 //! Each area is one module with a `register` function. [`convert`] turns Python objects into Rust values and back,
 //! and [`error::Result`] lets `?` raise the right exception for Rust's and Python's errors alike.
 
-// Areas that are still to be bound use the rest of the conversions.
-#![allow(dead_code, unused_imports)]
-
 mod axis;
 mod classes;
 mod convert;

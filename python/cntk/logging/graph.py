@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,28 @@ __all__ = ["depth_first_search", "find_all_with_name", "find_by_name", "find_by_
 
 
 def depth_first_search(root: Function, visitor: Callable[[Any], Any], depth: int = 0) -> list[Any]:
-    """The functions and variables that `visitor` accepts, entering blocks `depth` levels deep; -1 means all."""
-    return [item for item in root._search(depth) if visitor(item)]
+    """The functions and variables that `visitor` accepts.
+
+    `depth` is the number of blocks to enter along any one path from the root; -1 means all. As in CNTK, a block that
+    is entered counts for the graph before it too, and what lies in or before it is visited last.
+    """
+    found, seen, pending = [], set(), deque([(root.root_function, depth)])
+    while pending:
+        item, remaining = pending.popleft()
+        if isinstance(item, Variable) and item.is_output:
+            item = item.owner
+        if item.uid in seen:
+            continue
+        seen.add(item.uid)
+        if isinstance(item, Function) and item.is_block and remaining != 0:
+            mapping = item.block_arguments_mapping
+            seen.update(inner.uid for inner, _ in mapping)
+            pending.extend((later, remaining - 1) for later in [*(outer for _, outer in mapping), item.block_root])
+        elif isinstance(item, Function):
+            pending.extendleft((operand, remaining) for operand in reversed(item.inputs))
+        if visitor(item):
+            found.append(item)
+    return found
 
 
 def find_all_with_name(node: Function, node_name: str, depth: int = 0) -> list[Any]:

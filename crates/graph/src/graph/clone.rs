@@ -134,8 +134,8 @@ impl Copier {
         let mut inputs: Vec<_> = original.inputs().iter().map(|input| self.variable(input, copy_of)).collect();
         if let Operation::Block(block) = original.operation() {
             let mut arguments = inputs.split_off(block.values().len());
-            let mut placeholders: Vec<_> =
-                block.placeholders().iter().map(|p| Variable::placeholder(p.name())).collect();
+            // As in CNTK, each takes the name of what it now stands for.
+            let mut placeholders: Vec<_> = arguments.iter().map(|outer| Variable::placeholder(outer.name())).collect();
             let pairs = block.placeholders().iter().map(Variable::id).zip(placeholders.iter().cloned());
             let mut substitutes: FxHashMap<_, _> = pairs.collect();
             for (old, mut new) in block.values().iter().zip(inputs) {

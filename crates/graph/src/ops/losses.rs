@@ -32,9 +32,10 @@ ops! {
 
     /// `-(target * log(output) + (1 - target) * log(1 - output))` for each element, with 1e-6 added in each logarithm.
     pub fn binary_cross_entropy(output: Variable, target: Variable; name: String) {
-        const MARGIN: f64 = 1e-6;
+        // CNTK rounds both constants to f32, whatever the type of the operands.
+        const MARGIN: f32 = 1e-6;
         Function::block_of("BinaryCrossEntropy", [output, target], &name, |[output, target]| {
-            let (hit, miss) = ((target * log(MARGIN + output))?, ((1.0 - target)? * log(1.0 + MARGIN - output))?);
+            let (hit, miss) = ((target * log(f64::from(MARGIN) + output))?, ((1.0 - target)? * log(f64::from(1.0 + MARGIN) - output))?);
             negate(hit + miss)
         })
     }
