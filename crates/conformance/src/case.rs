@@ -121,20 +121,24 @@ impl Case {
         let executables: Vec<_> = backends.iter().map(load).collect();
         let tolerance = if self.program.signature.data_type == DataType::Float32 { 1e-4 } else { 1e-11 };
         let many: Vec<usize> = (0..13).map(|i| 1 + i * 7 % 4).collect();
-        let mut before: Option<Data> = None;
+        let mut earlier: Vec<Data> = Vec::new();
         for (seed, lengths) in [&[3, 1, 5, 0, 3][..], &many, &[2]].into_iter().enumerate() {
-            let mut data = self.data(lengths, seed as u64);
-            // The second call has the same weights, of which a back end may have kept something; the third has not.
-            for (i, input) in self.program.signature.inputs.iter().enumerate() {
-                if let (Some(before), 1, Role::Weight) = (&before, seed, input.role) {
-                    data.inputs[i] = before.inputs[i].clone();
-                }
-            }
-            let mut after = data.clone();
-            let expected =
-                after.run(|call| naive::run(&self.program, call)).unwrap_or_else(|error| panic!("{name}: {error}"));
+            let fresh = self.data(lengths, seed as u64);
+            let (mut inputs, mut reference) = (std::mem::take(&mut earlier).into_iter(), None);
             for (backend, executable) in executables.iter().enumerate() {
-                let mut own = data.clone();
+                // The second call goes on with the weights that the first left, of which a back end may have kept
+                // something. The third has others.
+                let mut own = fresh.clone();
+                if let Some(before) = inputs.next().filter(|_| seed == 1) {
+                    let weights = self.program.signature.inputs.iter().map(|input| input.role == Role::Weight);
+                    let arrays = own.inputs.iter_mut().zip(before.inputs).zip(weights);
+                    arrays.filter(|(_, is_weight)| *is_weight).for_each(|((new, old), _)| *new = old);
+                }
+                let (after, expected) = reference.get_or_insert_with(|| {
+                    let mut after = own.clone();
+                    let expected = after.run(|call| naive::run(&self.program, call));
+                    (after, expected.unwrap_or_else(|error| panic!("{name}: {error}")))
+                });
                 let outputs = own.run(|call| executable.run(call)).unwrap_or_else(|error| panic!("{name}: {error}"));
                 let pairs = outputs.iter().chain(&own.inputs).zip(expected.iter().chain(&after.inputs));
                 for (i, (found, expected)) in pairs.enumerate() {
@@ -145,8 +149,8 @@ impl Case {
                         self.program
                     );
                 }
+                earlier.push(own);
             }
-            before = Some(data);
         }
     }
 

@@ -297,7 +297,7 @@ fn updates(cases: &mut Cases) {
                 b.add(b.mul(velocity, b.scalar()), b.outer(b.dense(BATCH, [lines, 125]), b.dense(BATCH, [lines, 531])));
             b.assign(velocity, faster);
             b.assign(weight, b.sub(weight, faster));
-            Vec::new()
+            vec![b.matmul(b.dense(BATCH, 125), weight)]
         });
     }
     cases.plain("rows of a shared table", |b| {

@@ -46,8 +46,8 @@ impl<T: Real + Pod> Executor<T> {
         let literals = plan.signature.literals.iter().map(Array::to_vec).collect::<Result<_>>()?;
         let early = plan.stages.iter().filter(|stage| stage.schedule == Schedule::Weights);
         let reads = early.flat_map(|stage| &stage.kernels).flat_map(|kernel| &kernel.reads);
-        let input = |buffer: usize| if let Home::Input(index) = plan.buffers[buffer].home { Some(index) } else { None };
-        let weights = reads.filter_map(|view| input(view.buffer)).collect();
+
+        let weights = reads.filter_map(|view| plan.input(view.buffer)).collect();
         Ok(Self { cpu, plan, stages, preparations, literals, weights, spare: Mutex::default() })
     }
 
@@ -127,13 +127,15 @@ impl<T: Real + Pod> Executor<T> {
                     runner.stage(stage, routines)?;
                 }
             }
-            for ((source, version), &ready) in self.preparations.sources().zip(prepared).zip(&runner.ready) {
-                *version = ready.then_some(if let Home::Input(input) = plan.buffers[source].home {
-                    versions[input]
-                } else {
-                    0
-                });
+            for ((source, version), &ready) in self.preparations.sources().zip(&mut *prepared).zip(&runner.ready) {
+                *version = ready.then_some(plan.input(source).map_or(0, |input| versions[input]));
             }
+        }
+        for index in self.stages.iter().flatten().filter_map(|routine| routine.renews) {
+            // A copy in another type is about to be rounded.
+            let input =
+                plan.input(self.preparations.source(index)).filter(|&it| converted.iter().all(|copy| copy.0 != it));
+            prepared[index] = input.map(|input| call.inputs[input].version());
         }
         for (input, copy) in converted {
             call.inputs[input] = copy.cast(call.inputs[input].data_type())?;

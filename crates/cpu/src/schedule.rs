@@ -130,7 +130,7 @@ impl<'a, T: Real> Bench<'a, T> {
     }
 
     fn run(&self, (routine, total): (&Loaded<T>, usize), context: &mut Context<'a, T>) -> Result<()> {
-        let ready = routine.preparation.is_some_and(|index| self.ready[index]);
+        let ready = routine.renews.is_some() || routine.preparation.is_some_and(|index| self.ready[index]);
         context.total = context.workspace.skip(total);
         context.prepared = if ready { self.prepared.skip(routine.prepared_at) } else { self.prepared.take(0) };
         routine.routine.run(context)

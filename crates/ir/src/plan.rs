@@ -209,6 +209,11 @@ impl Plan {
         self.stages.iter().flat_map(|stage| &stage.kernels)
     }
 
+    /// The input that a buffer is, if it is one.
+    pub fn input(&self, buffer: usize) -> Option<usize> {
+        if let Home::Input(index) = self.buffers[buffer].home { Some(index) } else { None }
+    }
+
     /// Binds `rows` to a call, and checks that all that the call brings fits the kernels.
     pub fn bind(&self, rows: &mut Rows, call: &Call) -> Result<()> {
         rows.bind(&self.signature, &self.maps, call)?;

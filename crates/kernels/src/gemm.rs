@@ -82,6 +82,12 @@ impl<'a, T: Real> Packed<'a, T> {
         self.dims
     }
 
+    /// The memory, with a row for each panel.
+    pub fn panels(&self) -> Matrix<'a, T> {
+        self.memory
+            .matrix(Dims([self.dims[1].div_ceil(self.panel), self.dims[0] * self.strides[1]]), [self.strides[0], 1])
+    }
+
     /// The range starts at the edge of a panel.
     pub fn columns(&self, columns: Range<usize>) -> Self {
         assert!((columns.is_empty() || columns.start.is_multiple_of(self.panel)) && columns.end <= self.dims[1]);

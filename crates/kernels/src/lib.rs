@@ -49,6 +49,9 @@ pub trait Kernels<T: Real>: Send + Sync {
     /// Reduces each row of `x` into the one column of `out`.
     fn reduce_rows(&self, kind: Reduction, out: &Matrix<T>, x: &Matrix<T>);
 
+    /// Sums each row of the products of `x` and `y` into the one column of `out`.
+    fn dot_rows(&self, out: &Matrix<T>, x: &Matrix<T>, y: &Matrix<T>);
+
     /// Reduces each column of `x` into the one row of `out`, together with what is there if `onto`.
     fn reduce_columns(&self, kind: Reduction, out: &Matrix<T>, x: &Matrix<T>, onto: bool);
 
@@ -157,6 +160,10 @@ impl<S: Simd, T: Real> Kernels<T> for With<S> {
 
     fn reduce_rows(&self, kind: Reduction, out: &Matrix<T>, x: &Matrix<T>) {
         reduce::rows(self.0, kind, out, x)
+    }
+
+    fn dot_rows(&self, out: &Matrix<T>, x: &Matrix<T>, y: &Matrix<T>) {
+        reduce::dot_rows(self.0, out, x, y)
     }
 
     fn reduce_columns(&self, kind: Reduction, out: &Matrix<T>, x: &Matrix<T>, onto: bool) {

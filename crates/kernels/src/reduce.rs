@@ -48,13 +48,31 @@ pub fn rows<S: Simd, T: Real>(simd: S, kind: Reduction, out: &Matrix<T>, x: &Mat
     if x.strides[0] == 1 && x.strides[1] > 1 {
         return columns(simd, kind, &out.transposed(), &x.transposed(), false);
     }
-    for_kind!(simd, kind, each_row(*out, *x))
+    for_kind!(simd, kind, each_row(*out, *x, None))
 }
 
+pub fn dot_rows<S: Simd, T: Real>(simd: S, out: &Matrix<T>, x: &Matrix<T>, y: &Matrix<T>) {
+    assert!(out.dims == Dims([x.dims[0], 1]) && x.dims == y.dims);
+    simd.vectorize(
+        #[inline(always)]
+        || each_row(simd, Reduction::Sum, *out, *x, Some(*y)),
+    )
+}
+
+/// Reduces the rows of `x`, or sums those of its products with `times`.
 #[inline(always)]
-fn each_row<S: Simd, T: Real>(simd: S, kind: Reduction, out: Matrix<T>, x: Matrix<T>) {
+fn each_row<S: Simd, T: Real>(simd: S, kind: Reduction, out: Matrix<T>, x: Matrix<T>, times: Option<Matrix<T>>) {
     let (lanes, identity) = (Vector::<S, T>::LEN, splat::<S, T>(simd, kind.identity()));
-    let vectors = if x.strides[1] == 1 { x.dims[1] / lanes } else { 0 };
+    let vectors = if x.strides[1] == 1 && times.is_none_or(|y| y.strides[1] == 1) { x.dims[1] / lanes } else { 0 };
+    macro_rules! take_in {
+        ($row:expr, $vector:expr, $total:expr) => {{
+            let value: Vector<S, T> = load(simd, x.at($row, 0).add($vector * lanes));
+            $total = match times {
+                Some(y) => value.mul_add(load::<S, Vector<S, T>>(simd, y.at($row, 0).add($vector * lanes)), $total),
+                None => combine(kind, value, $total),
+            }
+        }};
+    }
     for row in 0..x.dims[0] {
         let mut total = identity;
         for piece in (0..vectors).step_by(PIECE) {
@@ -63,12 +81,12 @@ fn each_row<S: Simd, T: Real>(simd: S, kind: Reduction, out: Matrix<T>, x: Matri
             unsafe {
                 while at + 4 <= end {
                     for (i, part) in parts.iter_mut().enumerate() {
-                        *part = combine(kind, load(simd, x.at(row, 0).add((at + i) * lanes)), *part);
+                        take_in!(row, at + i, *part);
                     }
                     at += 4;
                 }
                 for at in at..end {
-                    parts[0] = combine(kind, load(simd, x.at(row, 0).add(at * lanes)), parts[0]);
+                    take_in!(row, at, parts[0]);
                 }
             }
             let sum = combine(kind, combine(kind, parts[0], parts[1]), combine(kind, parts[2], parts[3]));
@@ -81,7 +99,8 @@ fn each_row<S: Simd, T: Real>(simd: S, kind: Reduction, out: Matrix<T>, x: Matri
             Reduction::Min => total.reduce_min(),
         };
         for column in vectors * lanes..x.dims[1] {
-            total = combine_one(kind, x.get(row, column), total);
+            let value = x.get(row, column);
+            total = combine_one(kind, times.map_or(value, |y| value * y.get(row, column)), total);
         }
         out.set(row, 0, total);
     }

@@ -35,6 +35,8 @@ enum Place {
 enum Action {
     Apply(Scalar, [usize; 3]),
     Reduce(Reduction, usize),
+    /// The sum of each line of a product.
+    Dot([usize; 2]),
     /// From a view that is no matrix, or a transposed one.
     Fetch(Scattered),
     Put(Scattered),
@@ -66,7 +68,7 @@ impl FusedRoutine {
         let elements = (TILE_BYTES / element_bytes / (registers + 2)).clamp(512, 4096);
         let takes_line =
             |step: &Step| !step.wide && matches!(step.instruction, Instruction::Reduce(..) | Instruction::Store { .. });
-        let (width, whole_lines) = (fused.width.max(1), steps.iter().any(takes_line));
+        let (width, whole_lines) = (fused.width.max(1), fused.steps.iter().any(takes_line));
         let columns = if whole_lines || width <= 2 * elements { width } else { elements / 64 * 64 };
         Self {
             places,
@@ -172,6 +174,7 @@ impl FusedRoutine {
                     kernels.apply(*function, out, args.map(|arg| at[arg].widened(out.dims()[1])).each_ref());
                 }
                 Action::Reduce(kind, x) => kernels.reduce_rows(*kind, out, &at[*x]),
+                Action::Dot([x, y]) => kernels.dot_rows(out, &at[*x], &at[*y]),
                 Action::Fetch(view) => view.runs(context, lines, columns, |own, run| kernels.copy(&out.rows(own), run)),
                 Action::Put(view) => view.runs(context, lines, columns, |own, run| kernels.copy(run, &out.rows(own))),
             }
@@ -243,11 +246,17 @@ impl Scattered {
     }
 }
 
-/// Merges each product that only a sum uses into that sum. The product's step stays, unused.
+/// Merges each product that only a sum uses into that sum. The product's step stays, unused. The sum of a line of
+/// products is written as a product that is not wide, of operands that are.
 fn with_multiply_adds(steps: &[Step]) -> Vec<Step> {
     let mut uses = vec![0; steps.len()];
     steps.iter().flat_map(|step| step.instruction.operands()).for_each(|&operand| uses[operand] += 1);
     let merge = |step: &Step| {
+        if let Instruction::Reduce(Reduction::Sum, product) = step.instruction
+            && let instruction @ Instruction::Apply(Scalar::Mul, [a, b, _]) = steps[product].instruction
+        {
+            return (uses[product] == 1 && steps[a].wide && steps[b].wide).then_some(Step { instruction, wide: false });
+        }
         let Instruction::Apply(Scalar::Add, terms) = step.instruction else { return None };
         (0..2).find_map(|i| match steps[terms[i]] {
             Step { instruction: Instruction::Apply(Scalar::Mul, [a, b, _]), wide }
@@ -307,6 +316,9 @@ fn allocate(steps: &[Step], kernel: &Kernel) -> (Vec<Place>, Vec<(Action, usize)
                     actions.push((Action::Put(Scattered::new(&kernel.writes[write])), place_of[value]));
                 }
                 continue;
+            }
+            Instruction::Apply(_, [x, y, _]) if steps[x].wide && !step.wide => {
+                (None, Some(Action::Dot([place_of[x], place_of[y]])))
             }
             Instruction::Apply(function, args) => (None, Some(Action::Apply(function, args.map(|arg| place_of[arg])))),
             Instruction::Reduce(kind, x) => (None, Some(Action::Reduce(kind, place_of[x]))),

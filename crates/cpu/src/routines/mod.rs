@@ -8,6 +8,7 @@ mod pooling;
 mod product;
 mod reduce;
 mod rows;
+mod update;
 
 use cinetik_core::Result;
 use cinetik_ir::plan::{Home, Kernel, Plan, Schedule, Stage, Task, View};
@@ -45,6 +46,11 @@ pub trait Routine<T: Real>: Send + Sync {
     /// Whether, for one pass over the operand, it would rather do without. [`Context::prepared`] is then empty.
     fn streams(&self) -> bool {
         false
+    }
+
+    /// Weights that it changes, and whose packed copy, [`Context::prepared`], it brings up to date.
+    fn repacks(&self) -> Option<&View> {
+        None
     }
 }
 
@@ -93,7 +99,9 @@ pub struct Loaded<T: Real> {
     pub needs: Vec<Need>,
     /// The room that a thread's running total takes.
     pub total_len: usize,
+    /// The preparation that it needs, and the one that it makes for the next call.
     pub preparation: Option<usize>,
+    pub renews: Option<usize>,
     /// Where its preparation lies among the others.
     pub prepared_at: usize,
 }
@@ -108,10 +116,16 @@ impl<T: Real> Loaded<T> {
     ) -> Vec<Self> {
         let (mut loaded, mut rest) = (Vec::new(), &stage.kernels[..]);
         while let [kernel, after @ ..] = rest {
-            let pair =
-                after.first().filter(|_| stage.schedule == Schedule::Whole).and_then(|next| update(plan, kernel, next));
+            let pair = after.first().filter(|_| stage.schedule == Schedule::Whole).and_then(|next| {
+                update::Update::new(plan, [kernel, next], size_of::<T>(), |view| all.packed(view).is_some())
+            });
             rest = &after[usize::from(pair.is_some())..];
-            loaded.push(Self::new(kernel, pair.unwrap_or_else(|| routine(plan, kernel)), kernels, all));
+            loaded.push(Self::new(
+                kernel,
+                pair.map_or_else(|| routine(plan, kernel), |pair| Box::new(pair)),
+                kernels,
+                all,
+            ));
         }
         if matches!(stage.schedule, Schedule::Rows(_) | Schedule::Loop { .. }) {
             assign_fetching(plan, stage, &mut loaded);
@@ -126,6 +140,7 @@ impl<T: Real> Loaded<T> {
         all: &mut Preparations<T>,
     ) -> Self {
         let preparation = routine.preparation().map(|preparation| all.add(preparation, kernels));
+        let renews = routine.repacks().and_then(|weights| all.packed(weights));
         Self {
             space: kernel.space,
             needs: Vec::new(),
@@ -133,7 +148,8 @@ impl<T: Real> Loaded<T> {
             on_host: matches!(kernel.task, Task::Primitive(Op::Host(_))),
             total_len: routine.total().map_or(0, |(_, view)| view.width().next_multiple_of(Home::ALIGNMENT)),
             preparation,
-            prepared_at: preparation.map_or(0, |index| all.entries[index].offset),
+            renews,
+            prepared_at: preparation.or(renews).map_or(0, |index| all.entries[index].offset),
             routine,
         }
     }
@@ -158,24 +174,6 @@ fn assign_fetching<T: Real>(plan: &Plan, stage: &Stage, loaded: &mut [Loaded<T>]
             fetcher = (index, false);
         }
     }
-}
-
-/// One routine for a gradient and the update after it, if nothing else needs the gradient or stands between them.
-fn update<T: Real>(plan: &Plan, first: &Kernel, second: &Kernel) -> Option<Box<dyn Routine<T>>> {
-    let (Task::Primitive(Op::Outer), Task::Fused(steps), Space::Single) = (&first.task, &second.task, second.space)
-    else {
-        return None;
-    };
-    let (gradient, home) = (&first.writes[0], |view: &View| plan.buffers[view.buffer].home);
-    let reads = |kernel: &Kernel, buffer: usize| kernel.reads.iter().filter(|view| view.buffer == buffer).count();
-    let private = matches!(home(gradient), Home::Scratch { .. })
-        && second.reads.contains(gradient)
-        && plan.kernels().map(|kernel| reads(kernel, gradient.buffer)).sum::<usize>() == 1;
-    let harmless =
-        second.writes.iter().all(|view| matches!(home(view), Home::Input(_)) && reads(first, view.buffer) == 0);
-    let routines = (private && harmless)
-        .then(|| (product::Outer::new(first.clone()), fused::FusedRoutine::new(steps, second, size_of::<T>())))?;
-    Some(Box::new(product::Update::new(routines.0, routines.1)?))
 }
 
 fn routine<T: Real>(plan: &Plan, kernel: &Kernel) -> Box<dyn Routine<T>> {
@@ -228,6 +226,11 @@ impl<T: Real> Preparations<T> {
         })
     }
 
+    /// The plain packing of these weights for products.
+    fn packed(&self, weights: &View) -> Option<usize> {
+        self.known.get(&(weights.clone(), String::new())).copied()
+    }
+
     pub fn len(&self) -> usize {
         self.entries.len()
     }
@@ -235,6 +238,10 @@ impl<T: Real> Preparations<T> {
     /// The elements of all together.
     pub fn size(&self) -> u128 {
         self.entries.last().map_or(0, |last| last.offset as u128 + last.size as u128)
+    }
+
+    pub fn source(&self, index: usize) -> usize {
+        self.entries[index].source
     }
 
     /// The buffer that each is made from.

@@ -1,13 +1,10 @@
 //! Matrix products.
 
-use std::ops::Range;
-
 use cinetik_core::{Dims, Result};
 use cinetik_ir::plan::{Home, Kernel, Plan, SMALL_SUM, View};
 use cinetik_ir::{Reduction, Space};
-use cinetik_kernels::{Kernels, Matrix, PRODUCT_WORKSPACE, Product, Real, Span, TILE_ROWS, Upcoming};
+use cinetik_kernels::{Kernels, Matrix, PRODUCT_WORKSPACE, Product, Real, Span, TILE_ROWS};
 
-use super::fused::FusedRoutine;
 use super::{Cost, Preparation, Routine};
 use crate::context::{Context, Frame, Part};
 
@@ -133,9 +130,9 @@ impl<T: Real> Preparation<T> for Pack {
 pub struct Outer {
     left: Lines,
     right: Lines,
-    result: View,
+    pub result: View,
     /// A small result is summed by each thread over its own rows; a large one is cut into blocks.
-    by_rows: bool,
+    pub by_rows: bool,
 }
 
 impl Outer {
@@ -145,23 +142,27 @@ impl Outer {
         Self { left, right, by_rows: result.width() <= SMALL_SUM, result }
     }
 
-    fn dims(&self) -> Dims<2> {
+    pub fn dims(&self) -> Dims<2> {
         Dims([self.left.width(), self.right.width()])
+    }
+
+    /// The two sides of the product.
+    pub fn operands<'a, T: Real>(&self, context: &Context<'a, T>) -> (Matrix<'a, T>, Matrix<'a, T>) {
+        (self.left.matrix(context).transposed(), self.right.matrix(context))
     }
 }
 
 impl<T: Real> Routine<T> for Outer {
     fn run(&self, context: &Context<T>) -> Result<()> {
         let (kernels, dims) = (context.kernels(), self.dims());
-        let (left, right) = (self.left.matrix(context), self.right.matrix(context));
+        let (left, right) = self.operands(context);
         if self.by_rows {
-            let (lines, total) = (context.part.share(left.dims()[0], 1), context.total.dense(dims[0], dims[1]));
-            let product = Product::new(total, left.rows(lines.clone()).transposed(), context.workspace).onto();
+            let (lines, total) = (context.part.share(right.dims()[0], 1), context.total.dense(dims[0], dims[1]));
+            let product = Product::new(total, left.columns(lines.clone()), context.workspace).onto();
             kernels.multiply_once(&Product { ahead: &context.ahead(), ..product }, &right.rows(lines));
         } else {
             let [rows, columns] = context.part.block(dims, Dims([TILE_ROWS, kernels.panel()]));
-            let product =
-                Product::new(context.at(&self.result).dense(dims[0], dims[1]), left.transposed(), context.workspace);
+            let product = Product::new(context.at(&self.result).dense(dims[0], dims[1]), left, context.workspace);
             kernels.multiply_once(&product.rows(rows).columns(columns.clone()), &right.columns(columns));
         }
         Ok(())
@@ -181,74 +182,6 @@ impl<T: Real> Routine<T> for Outer {
 
     fn total(&self) -> Option<(Reduction, &View)> {
         self.by_rows.then_some((Reduction::Sum, &self.result))
-    }
-}
-
-/// A weight's gradient and its update in one: each block of the gradient is used while it is in the cache.
-pub struct Update {
-    gradient: Outer,
-    update: FusedRoutine,
-}
-
-impl Update {
-    /// The most elements of the right side that are packed at a time, and of the gradient that are made at a time.
-    const PACKED: usize = 1 << 17;
-    const BLOCK: Dims<2> = Dims([4 * TILE_ROWS, 512]);
-
-    pub fn new(gradient: Outer, update: FusedRoutine) -> Option<Self> {
-        (!gradient.by_rows && update.is_elementwise_over(gradient.dims())).then_some(Self { gradient, update })
-    }
-}
-
-impl<T: Real> Routine<T> for Update {
-    fn run(&self, context: &Context<T>) -> Result<()> {
-        let (kernels, gradient) = (context.kernels(), &self.gradient);
-        // Whole rows of the weights are one stream of memory, which is worth some packing done twice.
-        let dims = gradient.dims();
-        let unit = if dims[0] >= 8 * Self::BLOCK[0] * context.part.count { dims[1] } else { kernels.panel() };
-        let [rows, columns] = context.part.block(dims, Dims([TILE_ROWS, unit]));
-        let (left, right) = (gradient.left.matrix(context).transposed(), gradient.right.matrix(context));
-        let depth = right.dims()[0];
-        if depth * Self::BLOCK[1] > Self::PACKED {
-            // Beside so deep a product, the gradient's trip through memory hardly counts.
-            let product = Product::new(context.at(&gradient.result).dense(dims[0], dims[1]), left, context.workspace);
-            kernels
-                .multiply_once(&product.rows(rows.clone()).columns(columns.clone()), &right.columns(columns.clone()));
-            self.update.run_block(&Context { rows: 0..1, ..context.clone() }, [rows, columns], None);
-            return Ok(());
-        }
-        let packed = context.workspace.skip(PRODUCT_WORKSPACE);
-        let (block, rest) = (packed.skip(Self::PACKED), packed.skip(Self::PACKED + Self::BLOCK.size()));
-        let updating = Context { rows: 0..1, workspace: rest, ..context.clone() };
-        let pieces = |all: &Range<usize>, size: usize| {
-            let end = all.end;
-            all.clone().step_by(size).map(move |start| start..end.min(start + size))
-        };
-        for columns in pieces(&columns, Self::BLOCK[1]) {
-            let packed = kernels.packed(packed, Dims([depth, columns.len()]));
-            kernels.pack(&packed, &right.columns(columns.clone()));
-            let end = rows.end;
-            for rows in pieces(&rows, Self::BLOCK[0]) {
-                let block = block.dense(rows.len(), columns.len());
-                let mut ahead = self.update.blocks(&updating, [rows.clone(), columns.clone()], gradient.result.buffer);
-                ahead.push(Upcoming::read(left.rows(rows.end..end.min(rows.end + Self::BLOCK[0]))));
-                kernels.multiply(
-                    &Product { ahead: &ahead, ..Product::new(block, left.rows(rows.clone()), context.workspace) },
-                    &packed,
-                );
-                self.update.run_block(&updating, [rows, columns.clone()], Some((gradient.result.buffer, block)));
-            }
-        }
-        Ok(())
-    }
-
-    fn cost(&self, lanes: usize) -> Cost {
-        let Cost { fixed, per_row } = Routine::<T>::cost(&self.gradient, lanes);
-        Cost { fixed: fixed + Routine::<T>::cost(&self.update, lanes).of(1.0), per_row }
-    }
-
-    fn workspace(&self) -> usize {
-        PRODUCT_WORKSPACE + Self::PACKED + Self::BLOCK.size() + Routine::<T>::workspace(&self.update)
     }
 }
 

@@ -82,6 +82,8 @@ impl Builder {
             (Pow, [_, Some(power @ (2.0 | 3.0 | 4.0)), _]) => {
                 Some(self.mul(args[0], self.map(Pow, &[args[0], self.constant(power - 1.0)])))
             }
+            (Mul, [Some(-1.0), ..]) => Some(self.neg(args[1])),
+            (Mul, [_, Some(-1.0), _]) => Some(self.neg(args[0])),
             (Pow, [_, Some(0.5), _]) => Some(self.sqrt(args[0])),
             (Select, [Some(condition), ..]) => Some(args[if condition != 0.0 { 1 } else { 2 }]),
             (Select, _) if args[1] == args[2] => Some(args[1]),
