@@ -43,23 +43,30 @@ impl<'a, T> Ahead<'a, T> {
 
     #[inline(always)]
     pub fn fetch(&mut self) {
+        if self.lines_per_tile > 0 {
+            self.fetch_lines();
+        }
+    }
+
+    #[inline(never)]
+    fn fetch_lines(&mut self) {
         let mut left = self.lines_per_tile;
         while let ([first, rest @ ..], true) = (self.upcoming, left > 0) {
-            let ((count, bytes, stride), [run, mut byte]) = (first.runs(), self.at);
+            let ((count, bytes, stride), [run, byte]) = (first.runs(), self.at);
             if run >= count {
                 (self.upcoming, self.at) = (rest, [0; 2]);
                 continue;
             }
-            while left > 0 && byte < bytes {
-                let line = first.matrix.start.wrapping_add(run * stride).wrapping_byte_add(byte);
-                if first.written {
-                    prefetch_to_write(line)
-                } else {
-                    prefetch_far(line)
-                }
-                (byte, left) = (byte + LINE, left - 1);
+            let (start, lines) =
+                (first.matrix.start.wrapping_add(run * stride), left.min((bytes - byte).div_ceil(LINE)));
+            let addresses = (0..lines).map(|line| start.wrapping_byte_add(byte + line * LINE).cast_const());
+            if first.written {
+                addresses.for_each(prefetch_to_write)
+            } else {
+                addresses.for_each(prefetch_far)
             }
-            self.at = if byte < bytes { [run, byte] } else { [run + 1, 0] };
+            self.at = if byte + lines * LINE < bytes { [run, byte + lines * LINE] } else { [run + 1, 0] };
+            left -= lines;
         }
     }
 }

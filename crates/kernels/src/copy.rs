@@ -5,10 +5,14 @@ use cinetik_ir::Scalar;
 use fearless_simd::prelude::*;
 
 use crate::real::{Real, Vector, load, store};
-use crate::{Matrix, apply};
+use crate::{Matrix, Span, apply};
 
 pub fn copy<S: Simd, T: Real>(simd: S, out: &Matrix<T>, from: &Matrix<T>) {
     apply::apply(simd, Scalar::Copy, out, [from; 3]);
+}
+
+pub fn fill<S: Simd, T: Real>(simd: S, out: &Matrix<T>, value: T) {
+    copy(simd, out, &Span::from(&mut [value][..]).matrix(out.dims, [0, 0]));
 }
 
 /// For matrices that cannot be copied a vector of a row at a time.

@@ -107,16 +107,16 @@ fn pieces(len: usize, most: usize, unit: usize) -> impl Iterator<Item = Range<us
     (0..len.max(1)).step_by(size).map(move |start| start..len.min(start + size))
 }
 
-/// Cuts rows into tiles. The last two share what is left, as a tile of one or two rows is slow.
+/// Cuts rows into stacks of tiles: the first row, the height and the count of each. The last two tiles share what is
+/// left, as a tile of one or two rows is slow.
 #[inline(always)]
-fn tiles(rows: usize) -> impl Iterator<Item = Range<usize>> {
-    let mut start = 0;
-    std::iter::from_fn(move || {
-        let left = rows - start;
-        let size = if left > TILE_ROWS && left < 2 * TILE_ROWS { left.div_ceil(2) } else { left.min(TILE_ROWS) };
-        start += size;
-        (size > 0).then_some(start - size..start)
-    })
+fn stacks(rows: usize) -> impl Iterator<Item = (usize, usize, usize)> {
+    let full = (rows / TILE_ROWS).saturating_sub(usize::from(matches!(rows % TILE_ROWS, 1..4)));
+    let (first, left) = (full * TILE_ROWS, rows - full * TILE_ROWS);
+    let upper = if left > TILE_ROWS { left.div_ceil(2) } else { left };
+    [(0, TILE_ROWS, full), (first, upper, 1), (first + upper, left - upper, 1)]
+        .into_iter()
+        .filter(|stack| stack.1 * stack.2 > 0)
 }
 
 pub fn pack<S: Simd, T: Real>(simd: S, out: &Packed<T>, b: &Matrix<T>) {
@@ -146,7 +146,7 @@ pub fn pack<S: Simd, T: Real>(simd: S, out: &Packed<T>, b: &Matrix<T>) {
     for start in (whole * panel..columns).step_by(panel) {
         let (to, width) = (out.memory.skip(start / panel * next).dense(depth, panel), panel.min(columns - start));
         if width < panel {
-            copy::copy(simd, &to, &Span::from(&mut [T::default()][..]).matrix(to.dims, [0, 0]));
+            copy::fill(simd, &to, T::default());
         }
         copy::copy(simd, &to.columns(0..width), &b.columns(start..start + width));
     }
@@ -182,41 +182,36 @@ fn pass<S: Simd, T: Real>(simd: S, product: &Product<T>, b: &Packed<T>, ahead: &
     if repack {
         pack_rows(workspace.take(rows * depth), a);
     }
-    let mut tile = Tile {
-        rows,
-        columns,
-        depth,
-        a: a.start,
-        a_strides: a.strides,
-        b: b.memory.start,
-        b_strides: b.strides,
-        ahead: b.memory.start,
-        c: c.start,
-        c_stride: c.strides[0],
-        addend: std::ptr::null(),
-        addend_stride: addend.map_or(0, |addend| addend.strides[0]),
-    };
     let (mut column, widest) = (0, tile::widest::<S, T>(rows));
     while column < columns {
-        tile.columns = if columns - column >= widest { widest } else { panel.min(columns - column) };
-        tile.b = b.memory.start.wrapping_add(column / panel * b.strides[0]);
-        // The tiles fetch the next panel between them, so that none has to wait for it. Nothing is fetched past the
-        // end: a page that was never touched would be looked up again at every try.
-        let (next, share) = ((column / panel + 1) * b.strides[0], depth / tile::STEPS_PER_FETCH * 64 / size_of::<T>());
-        for (i, rows) in tiles(rows).enumerate() {
-            let wanted = i * share < depth * panel && next + (i + 1) * share <= b.memory.len();
-            tile.ahead = if wanted { b.memory.start.wrapping_add(next + i * share) } else { tile.b };
-            (tile.a, tile.a_strides) = match repack {
-                true => (workspace.start.wrapping_add(rows.start * depth), [1, rows.len()]),
-                false => (a.at(rows.start, 0), a.strides),
+        let width = if columns - column >= widest { widest } else { panel.min(columns - column) };
+        let start = column / panel * b.strides[0];
+        let next_panel = [0, depth * panel].map(|i| b.memory.skip(start + b.strides[0] + i).start.cast_const());
+        for (first, height, count) in stacks(rows) {
+            let (from, a_strides, a_next) = match repack {
+                true => (workspace.start.wrapping_add(first * depth), [1, height], height * depth),
+                false => (a.at(first, 0), a.strides, height * a.strides[0]),
             };
-            (tile.rows, tile.c) = (rows.len(), c.at(rows.start, column));
-            tile.addend = addend.map_or(std::ptr::null(), |addend| addend.at(rows.start, column));
-            ahead.fetch();
-            // SAFETY: the tile lies within the matrices, and `b` holds whole vectors.
-            unsafe { tile.run(simd) };
+            let tile = Tile {
+                count,
+                rows: height,
+                columns: width,
+                depth,
+                a: from,
+                a_strides,
+                a_next,
+                b: b.memory.start.wrapping_add(start),
+                b_strides: b.strides,
+                next_panel,
+                c: c.at(first, column),
+                c_stride: c.strides[0],
+                addend: addend.map_or(std::ptr::null(), |addend| addend.at(first, column)),
+                addend_stride: addend.map_or(0, |addend| addend.strides[0]),
+            };
+            // SAFETY: the tiles lie within the matrices, and `b` holds whole vectors.
+            unsafe { tile.run(simd, ahead) };
         }
-        column += tile.columns;
+        column += width;
     }
 }
 
@@ -224,17 +219,20 @@ fn pass<S: Simd, T: Real>(simd: S, product: &Product<T>, b: &Packed<T>, ahead: &
 fn pack_rows<T: Real>(out: Span<T>, a: &Matrix<T>) {
     let (Dims([rows, depth]), a) = (a.dims, *a);
     for steps in pieces(depth, 8, 1) {
-        for rows in tiles(rows) {
-            for step in steps.clone() {
-                let (from, to) =
-                    (a.at(rows.start, step), out.start.wrapping_add(rows.start * depth + step * rows.len()));
-                // SAFETY: `out` has as many elements as `a`, and each is copied once.
-                unsafe {
-                    if rows.len() == TILE_ROWS && a.strides[0] == 1 {
-                        std::ptr::copy(from, to, TILE_ROWS);
-                    } else {
-                        (0..rows.len()).for_each(|i| *to.add(i) = *from.add(i * a.strides[0]));
+        for (first, height, count) in stacks(rows) {
+            for first in (0..count).map(|tile| first + tile * height) {
+                let (mut from, mut to) =
+                    (a.at(first, steps.start), out.start.wrapping_add(first * depth + steps.start * height));
+                for _ in steps.clone() {
+                    // SAFETY: `out` has as many elements as `a`, and each is copied once.
+                    unsafe {
+                        if height == TILE_ROWS && a.strides[0] == 1 {
+                            std::ptr::copy(from, to, TILE_ROWS);
+                        } else {
+                            (0..height).for_each(|i| *to.add(i) = *from.add(i * a.strides[0]));
+                        }
                     }
+                    (from, to) = (from.wrapping_add(a.strides[1]), to.wrapping_add(height));
                 }
             }
         }

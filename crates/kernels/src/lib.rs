@@ -46,6 +46,8 @@ pub trait Kernels<T: Real>: Send + Sync {
     /// `out = from`, for any strides.
     fn copy(&self, out: &Matrix<T>, from: &Matrix<T>);
 
+    fn fill(&self, out: &Matrix<T>, value: T);
+
     /// Reduces each row of `x` into the one column of `out`.
     fn reduce_rows(&self, kind: Reduction, out: &Matrix<T>, x: &Matrix<T>);
 
@@ -101,10 +103,6 @@ impl<T: Real> dyn Kernels<T> {
     pub fn packed<'a>(&self, memory: Span<'a, T>, dims: Dims<2>) -> Packed<'a, T> {
         Packed::new(memory, dims, self.panel())
     }
-
-    pub fn fill(&self, out: &Matrix<T>, value: T) {
-        self.copy(out, &Span::from(&mut [value][..]).matrix(out.dims(), [0, 0]));
-    }
 }
 
 /// The kernels for one instruction set.
@@ -156,6 +154,10 @@ impl<S: Simd, T: Real> Kernels<T> for With<S> {
 
     fn copy(&self, out: &Matrix<T>, from: &Matrix<T>) {
         copy::copy(self.0, out, from)
+    }
+
+    fn fill(&self, out: &Matrix<T>, value: T) {
+        copy::fill(self.0, out, value)
     }
 
     fn reduce_rows(&self, kind: Reduction, out: &Matrix<T>, x: &Matrix<T>) {

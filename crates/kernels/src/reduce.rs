@@ -4,8 +4,8 @@ use cinetik_core::Dims;
 use cinetik_ir::Reduction;
 use fearless_simd::prelude::*;
 
-use crate::Matrix;
 use crate::real::{Real, Vector, load, splat, store};
+use crate::{Matrix, copy};
 
 /// Sums run in pieces of this many terms, which keeps rounding errors small in long ones.
 const PIECE: usize = 256;
@@ -109,7 +109,7 @@ fn each_row<S: Simd, T: Real>(simd: S, kind: Reduction, out: Matrix<T>, x: Matri
 pub fn columns<S: Simd, T: Real>(simd: S, kind: Reduction, out: &Matrix<T>, x: &Matrix<T>, onto: bool) {
     assert!(out.dims == Dims([1, x.dims[1]]));
     if !onto {
-        (0..out.dims[1]).for_each(|column| out.set(0, column, T::from_f64(kind.identity())));
+        copy::fill(simd, out, T::from_f64(kind.identity()));
     }
     // Wide rows go a few at a time, so that each is read as a stream.
     let piece = if x.dims[1] > PIECE { 8 } else { PIECE };

@@ -2,13 +2,14 @@
 
 use fearless_simd::prelude::*;
 
+use crate::ahead::Ahead;
 use crate::memory::prefetch;
 use crate::real::{Real, Vector, load, splat, store};
 
 /// The most rows in a tile.
 pub const ROWS: usize = 6;
 
-pub const STEPS_PER_FETCH: usize = 2;
+const STEPS_PER_FETCH: usize = 2;
 
 /// The vectors across a panel: as many as leave registers for six rows of them.
 #[inline(always)]
@@ -33,18 +34,22 @@ pub const fn widest<S: Simd, T: Real>(rows: usize) -> usize {
     vectors * Vector::<S, T>::LEN
 }
 
-/// `c = a b + addend` for one tile. Each pair of strides is for the next row, and the next step along the depth.
+/// `c = a b + addend` for a stack of equal tiles. Each pair of strides is for the next row, and the next step along the depth.
+#[derive(Clone, Copy)]
 pub struct Tile<T> {
+    pub count: usize,
     pub rows: usize,
     pub columns: usize,
     pub depth: usize,
     pub a: *const T,
     pub a_strides: [usize; 2],
+    /// For the next tile.
+    pub a_next: usize,
     pub b: *const T,
     /// For the next panel, and the next step along the depth.
     pub b_strides: [usize; 2],
-    /// What a later tile will read. This one fetches a cache line of it at every few steps.
-    pub ahead: *const T,
+    /// The start and the end of the next panel. The tiles fetch a cache line of it at every few steps.
+    pub next_panel: [*const T; 2],
     pub c: *mut T,
     pub c_stride: usize,
     /// Null if there is none.
@@ -57,14 +62,14 @@ impl<T: Real> Tile<T> {
     /// The pointers cover what the sizes and strides say, with `b` padded to whole vectors. The columns fit in a
     /// panel, or are exactly [`widest`].
     #[inline(always)]
-    pub unsafe fn run<S: Simd>(&self, simd: S) {
+    pub unsafe fn run<S: Simd>(&self, simd: S, ahead: &mut Ahead<T>) {
         let vectors = self.columns.div_ceil(Vector::<S, T>::LEN);
         macro_rules! sizes {
             ($(($rows:literal, $vectors:literal))+) => {
                 match (self.rows, vectors) {
                     // SAFETY: the caller's promise.
                     $(($rows, $vectors) if const { $vectors * Vector::<S, T>::LEN <= widest::<S, T>($rows) } => unsafe {
-                        self.sized::<S, $rows, $vectors>(simd)
+                        self.sized::<S, $rows, $vectors>(simd, ahead)
                     })+
                     _ => unreachable!("no tile has this size"),
                 }
@@ -79,11 +84,20 @@ impl<T: Real> Tile<T> {
     /// # Safety
     /// As for [`Tile::run`].
     #[inline(never)]
-    unsafe fn sized<S: Simd, const M: usize, const N: usize>(&self, simd: S) {
+    unsafe fn sized<S: Simd, const M: usize, const N: usize>(&self, simd: S, ahead: &mut Ahead<T>) {
+        let mut tile = *self;
         simd.vectorize(
             #[inline(always)]
-            // SAFETY: the caller's promise.
-            || unsafe { self.finish::<S, M, N>(simd, self.sums::<S, M, N>(simd)) },
+            move || {
+                for _ in 0..tile.count {
+                    ahead.fetch();
+                    // SAFETY: the caller's promise.
+                    unsafe { tile.finish::<S, M, N>(simd, tile.sums::<S, M, N>(simd)) };
+                    (tile.a, tile.c) = (tile.a.wrapping_add(tile.a_next), tile.c.wrapping_add(M * tile.c_stride));
+                    tile.addend = tile.addend.wrapping_add(M * tile.addend_stride);
+                    tile.next_panel[0] = tile.next_panel[0].wrapping_byte_add(tile.depth / STEPS_PER_FETCH * 64);
+                }
+            },
         )
     }
 
@@ -100,7 +114,9 @@ impl<T: Real> Tile<T> {
         }
         let mut sums = [[splat::<S, T>(simd, 0.0); N]; M];
         let (mut a, mut b, [a_row, a_step], [b_panel, b_step]) = (self.a, self.b, self.a_strides, self.b_strides);
-        let mut ahead = self.ahead;
+        // Nothing is fetched past the end: a page that was never touched would be looked up again at every try.
+        let [next, end] = self.next_panel;
+        let mut ahead = if next.wrapping_byte_add(self.depth / STEPS_PER_FETCH * 64) <= end { next } else { b };
         macro_rules! step {
             () => {
                 let mut vectors = [splat::<S, T>(simd, 0.0); N];
