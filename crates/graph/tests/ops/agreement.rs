@@ -43,7 +43,7 @@ fn attributes_describe_their_primitive() {
         let root = Built::new(case)?.function.root_function();
         let Operation::Primitive(op) = root.operation() else { return Ok(None) };
         let types: Vec<_> = root.operands().iter().map(|operand| operand.ty()).collect();
-        let (written, read) = (root.attributes(), Primitive::from_attributes(op.code(), &root.attributes())?);
+        let (written, read) = (op.attributes(&types), Primitive::from_attributes(op.code(), &root.attributes())?);
         Ok((read.attributes(&types) != written).then(|| format!("{written:?} was read as {read:?}")))
     });
 }
