@@ -181,7 +181,7 @@ fn numbers(array: &Array) -> Vec<f64> {
 }
 
 /// The largest difference, as a share of the largest element or of one. A NaN makes it infinite.
-fn difference(found: &Array, expected: &Array) -> f64 {
+pub fn difference(found: &Array, expected: &Array) -> f64 {
     let (found, expected) = (numbers(found), numbers(expected));
     let scale = expected.iter().fold(1.0f64, |scale, x| scale.max(x.abs()));
     let gap = |(a, b): (&f64, &f64)| {

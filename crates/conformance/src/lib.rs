@@ -6,7 +6,8 @@ mod random;
 
 use cinetik_core::DataType;
 
-pub use case::{Case, Data};
+pub use case::{BATCH, Case, Data, STEPS, Sketch, difference};
+pub use ops::lstm;
 
 /// A case for each op, loop and way of updating weights, then `random` random graphs with loops.
 pub fn cases(data_type: DataType, random: u64) -> Vec<Case> {

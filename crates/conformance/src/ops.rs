@@ -227,7 +227,8 @@ fn host_product(b: &Builder, left: Id, right: Id) -> Id {
     b.host(Arc::new(HostProduct), &[left, right], &[b.ty(left), b.ty(left)])[0]
 }
 
-fn lstm(b: &Sketch, x: Id, width: usize, offset: isize) -> Id {
+/// An LSTM over `x`, forward if `offset` is positive.
+pub fn lstm(b: &Sketch, x: Id, width: usize, offset: isize) -> Id {
     let [h, c] = [(); 2].map(|()| b.declare(Type::new(STEPS, width)));
     let [last_h, last_c] = [h, c].map(|state| b.shift(state, offset, b.constant(0.0)));
     let gates = b.add(b.add(b.weight(4 * width), b.project(x, 4 * width)), b.project(last_h, 4 * width));
