@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable
 from enum import IntEnum
-from typing import Any
+from importlib.util import find_spec
+from pathlib import Path
 
 from . import _cinetik
-from ._cinetik import DeviceDescriptor, all_devices, cpu, gpu, use_default_device
+from ._cinetik import DeviceDescriptor, all_devices, allow_tf32, cpu, get_gpu_properties, gpu, use_default_device
 
 __all__ = [
     "DeviceDescriptor",
     "DeviceKind",
     "all_devices",
+    "allow_tf32",
     "cpu",
     "get_gpu_properties",
     "gpu",
@@ -20,6 +22,10 @@ __all__ = [
 ]
 
 _excluded: set[DeviceDescriptor] = set()
+
+# NVIDIA's pip packages put their libraries where the system's loader does not look.
+for _folder in getattr(find_spec("nvidia"), "submodule_search_locations", None) or []:
+    _cinetik.add_cuda_directory(Path(_folder, "cu13", "lib"))
 
 
 class DeviceKind(IntEnum):
@@ -44,10 +50,3 @@ def set_excluded_devices(excluded_devices: Iterable[DeviceDescriptor]) -> None:
         _cinetik.set_default_device(allowed[0])
     _excluded.clear()
     _excluded.update(excluded)
-
-
-def get_gpu_properties(device: DeviceDescriptor) -> Any:
-    """The name, memory and compute capability of a GPU."""
-    if device.type() != DeviceKind.GPU:
-        raise ValueError(f"get_gpu_properties: {device} is not a GPU")
-    return _cinetik.gpu_properties(device)

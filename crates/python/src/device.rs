@@ -1,6 +1,6 @@
 //! `cntk.DeviceDescriptor` and the process's default device.
 
-use cinetik_core::{Device, ensure};
+use cinetik_core::{Array, Device, ensure};
 use cinetik_graph::execute;
 use pyo3::prelude::*;
 
@@ -16,6 +16,11 @@ pub fn compute_on<T: Send>(
         Some(device) => execute::with_device(device.0, work),
         None => work(),
     })
+}
+
+/// The array on the device that a `device=` argument names.
+pub fn placed(array: &Array, device: Option<PyDevice>) -> Result<Array> {
+    Ok(execute::to_device(array, device.map_or_else(execute::default_device, |device| device.0))?)
 }
 
 /// A CPU or GPU, as `cpu()` and `gpu(index)` give it.
@@ -60,9 +65,40 @@ fn cpu() -> PyDevice {
 /// The GPU with the index `device_id`.
 #[pyfunction]
 fn gpu(device_id: usize) -> Result<PyDevice> {
-    let (wanted, all) = (PyDevice(Device::Gpu(device_id)), all_devices());
-    ensure!(all.contains(&wanted), "there is no GPU {device_id}: this machine has {} usable GPUs", all.len() - 1);
-    Ok(wanted)
+    Ok(PyDevice(Device::Gpu(execute::gpu_properties(device_id)?.index)))
+}
+
+/// What `get_gpu_properties` gives. The memory is in MiB.
+#[pyclass(name = "GPUProperties", module = "cntk.device", frozen, get_all)]
+struct PyProperties {
+    device_id: usize,
+    name: String,
+    version_major: usize,
+    version_minor: usize,
+    cuda_cores: usize,
+    total_memory: usize,
+}
+
+/// The name, memory and compute capability of a GPU.
+#[pyfunction]
+fn get_gpu_properties(device: PyDevice) -> Result<PyProperties> {
+    ensure!(device.0 != Device::Cpu, "get_gpu_properties: the CPU is not a GPU");
+    let gpu = execute::gpu_properties(device.id())?;
+    let ((version_major, version_minor), name) = (gpu.version, gpu.name.clone());
+    let (cuda_cores, total_memory) = (gpu.cores(), gpu.memory >> 20);
+    Ok(PyProperties { device_id: gpu.index, name, version_major, version_minor, cuda_cores, total_memory })
+}
+
+/// Lets GPUs round the operands of large float32 products to TF32, which is faster and keeps three decimal digits.
+#[pyfunction]
+#[pyo3(signature = (allow=true))]
+fn allow_tf32(allow: bool) {
+    execute::allow_tf32(allow);
+}
+
+#[pyfunction]
+fn add_cuda_directory(directory: std::path::PathBuf) {
+    execute::add_cuda_directory(directory);
 }
 
 /// The device on which models run unless a call names another.
@@ -79,7 +115,11 @@ fn set_default_device(device: PyDevice) -> bool {
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<PyDevice>()?;
     module.add_function(wrap_pyfunction!(all_devices, module)?)?;
+    module.add_class::<PyProperties>()?;
+    module.add_function(wrap_pyfunction!(add_cuda_directory, module)?)?;
+    module.add_function(wrap_pyfunction!(allow_tf32, module)?)?;
     module.add_function(wrap_pyfunction!(cpu, module)?)?;
+    module.add_function(wrap_pyfunction!(get_gpu_properties, module)?)?;
     module.add_function(wrap_pyfunction!(gpu, module)?)?;
     module.add_function(wrap_pyfunction!(use_default_device, module)?)?;
     module.add_function(wrap_pyfunction!(set_default_device, module)?)

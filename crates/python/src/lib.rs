@@ -7,6 +7,7 @@ mod axis;
 mod classes;
 mod convert;
 mod device;
+mod dlpack;
 mod error;
 mod files;
 mod function;

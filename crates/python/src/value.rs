@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
 use crate::convert::{self, Slot};
-use crate::device::PyDevice;
+use crate::device::{PyDevice, placed};
 use crate::error::Result;
 use crate::view::PyView;
 
@@ -32,6 +32,14 @@ impl From<Value> for PyValue {
 }
 
 impl PyValue {
+    fn on(value: Value, device: Option<PyDevice>) -> Result<Self> {
+        let data = placed(value.data(), device)?;
+        Ok(match value.layout() {
+            Some(sequences) => Value::packed(data, sequences.clone())?.into(),
+            None => Value::from(data).into(),
+        })
+    }
+
     /// A value that is valid until `expired` is set.
     pub fn until(value: Value, expired: Arc<AtomicBool>) -> Self {
         Self { expired: Some(expired), ..value.into() }
@@ -68,8 +76,8 @@ impl PyValue {
             Ok(other) => other.get().value()?.clone(),
             Err(_) => convert::array(batch, None)?.into(),
         };
-        let Some(begins) = seq_starts else { return Ok(value.into()) };
-        Ok(Value::from_arrays(&value.to_arrays()?)?.with_begins(&begins)?.into())
+        let Some(begins) = seq_starts else { return Self::on(value, device) };
+        Self::on(Value::from_arrays(&value.to_arrays()?)?.with_begins(&begins)?, device)
     }
 
     /// The value of `data` for the variable `var`.
@@ -86,7 +94,7 @@ impl PyValue {
         read_only: bool,
     ) -> Result<Self> {
         let slot = Slot::of(&convert::variable(var)?)?;
-        Ok(Self { is_read_only: read_only, ..convert::value(data, &slot, seq_starts.as_deref())?.into() })
+        Ok(Self { is_read_only: read_only, ..Self::on(convert::value(data, &slot, seq_starts.as_deref())?, device)? })
     }
 
     /// Sparse one-hot samples from a list of indices, or sequences of them from a list of such lists.

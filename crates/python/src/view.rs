@@ -1,16 +1,16 @@
 //! `cntk.NDArrayView`.
 
-use cinetik_core::{Array, Shape, ensure};
+use cinetik_core::{Array, Device, Shape, ensure};
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyDict, PyTuple};
 
-use crate::convert;
-use crate::device::PyDevice;
+use crate::device::{PyDevice, placed};
 use crate::error::Result;
+use crate::{convert, dlpack};
 
 /// A dense or sparse array that Cinetik holds. `NDArrayView(shape, data_type)` is all zeros.
 ///
-/// The numbers are always copied in, whatever `borrow` says, and move to a device when a model there needs them.
+/// The numbers are always copied in, whatever `borrow` says. A sparse array stays on the CPU.
 #[pyclass(name = "NDArrayView", module = "cntk.core", frozen, subclass)]
 pub struct PyView {
     pub array: Array,
@@ -30,14 +30,14 @@ impl PyView {
     #[new]
     #[pyo3(signature = (shape, data_type, device=None))]
     fn new(shape: &Bound<'_, PyAny>, data_type: &Bound<'_, PyAny>, device: Option<PyDevice>) -> Result<Self> {
-        Ok(Array::filled(convert::shape(shape)?, convert::data_type(data_type)?, 0.0)?.into())
+        Ok(placed(&Array::filled(convert::shape(shape)?, convert::data_type(data_type)?, 0.0)?, device)?.into())
     }
 
     /// The array of a NumPy array or a SciPy sparse matrix.
     #[staticmethod]
     #[pyo3(signature = (data, device=None, read_only=false, borrow=false))]
     fn from_data(data: &Bound<'_, PyAny>, device: Option<PyDevice>, read_only: bool, borrow: bool) -> Result<Self> {
-        Ok(Self { array: convert::array(data, None)?, is_read_only: read_only })
+        Ok(Self { array: placed(&convert::array(data, None)?, device)?, is_read_only: read_only })
     }
 
     /// The dense array of a NumPy array.
@@ -49,7 +49,7 @@ impl PyView {
         read_only: bool,
         borrow: bool,
     ) -> Result<Self> {
-        Ok(Self { array: convert::array(np_array, None)?.to_dense()?, is_read_only: read_only })
+        Ok(Self { array: placed(&convert::array(np_array, None)?.to_dense()?, device)?, is_read_only: read_only })
     }
 
     /// The sparse array of a SciPy matrix. A `shape` splits the rows into several axes.
@@ -69,6 +69,27 @@ impl PyView {
         let shape = shape.map_or_else(|| Ok(array.shape().clone()), convert::shape)?;
         ensure!(shape.last() == array.shape().last(), "a sparse {} matrix has no rows for {shape}", array.shape());
         Ok(Self { array: array.reshape(shape)?, is_read_only: read_only })
+    }
+
+    /// A copy of another library's array, on the device that holds it.
+    #[staticmethod]
+    fn from_dlpack(source: &Bound<'_, PyAny>) -> Result<Self> {
+        Ok(match source.call_method0("__dlpack_device__")?.extract()? {
+            (dlpack::CUDA, index) => dlpack::import(source, index)?.into(),
+            _ => convert::array(&source.py().import("numpy")?.call_method1("from_dlpack", (source,))?, None)?.into(),
+        })
+    }
+
+    fn __dlpack_device__(&self) -> (i32, usize) {
+        if let Device::Gpu(index) = self.array.device() { (dlpack::CUDA, index) } else { (dlpack::CPU, 0) }
+    }
+
+    #[pyo3(signature = (**options))]
+    fn __dlpack__<'py>(&self, py: Python<'py>, options: Option<&Bound<'py, PyDict>>) -> Result<Bound<'py, PyAny>> {
+        match self.array.device() {
+            Device::Gpu(index) => dlpack::export(py, &self.array, index),
+            Device::Cpu => Ok(self.to_ndarray(py)?.call_method("__dlpack__", (), options)?),
+        }
     }
 
     /// The block of shape `extent` that begins at `start_offset`. Outer axes that `extent` omits are dropped.

@@ -1,29 +1,66 @@
 //! Which device runs the plans.
 
 use std::cell::Cell;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
-use cinetik_core::{Device, Result, invalid};
+use cinetik_core::{Array, Device, Result};
 use cinetik_cpu::Cpu;
+use cinetik_cuda::Cuda;
+pub use cinetik_cuda::{
+    Properties as GpuProperties, add_library_directory as add_cuda_directory, properties as gpu_properties,
+};
 use cinetik_ir::Backend;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 static DEFAULT: RwLock<Option<Device>> = RwLock::new(None);
+static GPUS: Mutex<Gpus> = Mutex::new(Gpus { open: BTreeMap::new(), tf32: false });
+
+struct Gpus {
+    open: BTreeMap<usize, &'static Cuda>,
+    tf32: bool,
+}
 
 thread_local! {
     static CHOSEN: Cell<Option<Device>> = const { Cell::new(None) };
 }
 
-/// Every device that can run a plan, the best first.
+/// Every device that can run a plan, the best first: GPUs by their size, and then the CPU.
 pub fn all_devices() -> Vec<Device> {
-    vec![Device::Cpu]
+    let count = cinetik_cuda::devices().map_or(0, <[_]>::len);
+    let mut gpus: Vec<_> = (0..count).filter_map(|index| gpu_properties(index).ok()).collect();
+    gpus.sort_by_key(|gpu| Reverse(gpu.multiprocessors));
+    gpus.iter().map(|gpu| Device::Gpu(gpu.index)).chain([Device::Cpu]).collect()
 }
 
 pub(super) fn backend(device: Device) -> Result<&'static dyn Backend> {
     static CPU: Cpu = Cpu::new();
     match device {
         Device::Cpu => Ok(&CPU),
-        Device::Gpu(_) => Err(invalid!("there is no device {device}")),
+        Device::Gpu(index) => Ok(gpu(index)?),
     }
+}
+
+fn gpu(index: usize) -> Result<&'static Cuda> {
+    let mut gpus = GPUS.lock();
+    if let Some(known) = gpus.open.get(&index) {
+        return Ok(known);
+    }
+    let gpu = Box::leak(Box::new(Cuda::new(index)?));
+    gpu.allow_tf32(gpus.tf32);
+    Ok(gpus.open.entry(index).or_insert(gpu))
+}
+
+/// Lets GPUs round the operands of large `f32` products to TF32, which is faster and keeps three decimal digits.
+pub fn allow_tf32(allow: bool) {
+    let mut gpus = GPUS.lock();
+    gpus.tf32 = allow;
+    gpus.open.values().for_each(|gpu| gpu.allow_tf32(allow));
+}
+
+/// The array in the memory of `device`. A sparse one stays on the host.
+pub fn to_device(array: &Array, device: Device) -> Result<Array> {
+    backend(device)?.adopt(array)
 }
 
 /// The device that has been set, or else the best one.

@@ -36,7 +36,10 @@ mod segment;
 mod stages;
 
 pub use computation::{Arguments, Bound, Computation, Mode};
-pub use device::{all_devices, default_device, try_set_default_device, with_device};
+pub use device::{
+    GpuProperties, add_cuda_directory, all_devices, allow_tf32, default_device, gpu_properties, to_device,
+    try_set_default_device, with_device,
+};
 pub use passes::BackwardState;
 
 pub use crate::lower::{Draft, Lowering};
