@@ -98,6 +98,7 @@ def input_value(w, x, inputs):
 
 
 def build(w, batches, variant):
+    assert C.try_set_default_device(C.gpu(0) if variant == "gpu" else C.cpu())
     x, z = globals()[w["model"]](w)
     values = [input_value(w, x, inputs) for inputs, _ in batches]
     if not w["learner"]:

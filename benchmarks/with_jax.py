@@ -63,7 +63,9 @@ def tagger(w, p, words):
     zero = jnp.zeros((words.shape[1], n))
     for layer in range(w["layers"]):
         H = p("H%d" % layer, (n, 4 * n))
-        _, h = jax.lax.scan(functools.partial(advance, H), (zero, zero), dense(p, "W%d" % layer, h, 4 * n))
+        _, h = jax.lax.scan(
+            functools.partial(advance, H), (zero, zero), dense(p, "W%d" % layer, h, 4 * n), unroll=w["unroll"]
+        )
     return dense(p, "out", h, w["classes"])
 
 
@@ -77,7 +79,7 @@ def cell(w, p, x, mask):
         h = update * previous + (1 - update) * jnp.tanh(gc + jax.nn.sigmoid(gr + cr) * cc)
         return jnp.where(step[1][:, None] > 0, h, previous), None
 
-    h, _ = jax.lax.scan(advance, jnp.zeros((x.shape[1], n)), (dense(p, "W", x, 3 * n), mask))
+    h, _ = jax.lax.scan(advance, jnp.zeros((x.shape[1], n)), (dense(p, "W", x, 3 * n), mask), unroll=w["unroll"])
     return dense(p, "out", h, w["classes"])
 
 
@@ -104,7 +106,7 @@ def arrays(w, inputs, labels):
 
 
 def build(w, batches, variant):
-    model = functools.partial(globals()[w["model"]], w)
+    model = functools.partial(globals()[w["model"]], w | {"unroll": 8 if variant == "unrolled" else 1})
     data = jax.device_put([arrays(w, *batch) for batch in batches])
     values = {}
     jax.eval_shape(functools.partial(model, Weights(values)), *data[0][0])
