@@ -85,9 +85,10 @@ pub fn import(source: &Bound<'_, PyAny>, index: usize) -> Result<Array> {
     // SAFETY: by DLPack, a capsule of this name holds a tensor that lives as long as it does.
     let tensor = unsafe { ffi::PyCapsule_GetPointer(capsule.as_ptr(), UNUSED.as_ptr()).cast::<Tensor>().as_ref() };
     let tensor = tensor.ok_or_else(|| PyErr::fetch(py))?;
-    // SAFETY: by DLPack, the shape has `rank` entries, and so have the strides unless they are null.
-    let axes = |at: *mut i64| {
-        if at.is_null() { &[][..] } else { unsafe { std::slice::from_raw_parts(at, tensor.rank as usize) } }
+    let axes = |at: *mut i64| match at.is_null() {
+        true => &[][..],
+        // SAFETY: by DLPack, the shape has `rank` entries, and so have the strides unless they are null.
+        false => unsafe { std::slice::from_raw_parts(at, tensor.rank as usize) },
     };
     let shape: Shape = axes(tensor.shape).iter().map(|&length| length as usize).collect();
     let is_dense = |(axis, &stride): (usize, &i64)| {
