@@ -65,6 +65,8 @@ class NDArrayView:
         np_array: Any, device: DeviceDescriptor | None = None, read_only: bool = False, borrow: bool = False
     ) -> NDArrayView: ...
     @staticmethod
+    def from_dlpack(source: Any) -> NDArrayView: ...
+    @staticmethod
     def from_csr(
         csr_array: Any,
         device: DeviceDescriptor | None = None,

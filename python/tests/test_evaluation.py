@@ -72,6 +72,8 @@ def test_threads_share_a_model():
 
 
 def test_ctrl_c_stops_a_loop_of_calls():
+    # A process started in the background inherits an ignored SIGINT, and Python then sets no handler.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     function = C.input_variable(1) + 1
     timer = threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT))
     deadline = time.monotonic() + 20

@@ -147,6 +147,10 @@ fn rows(cases: &mut Cases) {
         let words = b.shift(b.rows(b.row_map(RowMap::Pack(STEPS)), words, STEPS), 1, b.constant(0.0));
         b.matmul(words, b.weight([30, 17]))
     });
+    cases.plain("many sparse labels", |b| {
+        let (scores, labels) = (b.dense(BATCH, 1500), b.input(Type::new(BATCH, [3, 500]), Role::Sparse));
+        vec![b.sub(b.softmax(scores, &[0]), b.reshape(labels, 1500))]
+    });
     cases.differentiable("sparse labels", |b| {
         let (scores, labels) = (b.dense(BATCH, 50), b.input(Type::new(BATCH, 50), Role::Sparse));
         b.sub(b.log_sum_exp(scores, &[0]), b.reduce(Sum, b.mul(scores, labels), &[0]))

@@ -209,6 +209,11 @@ impl Plan {
         self.stages.iter().flat_map(|stage| &stage.kernels)
     }
 
+    /// The number of views through which kernels read a buffer.
+    pub fn readings(&self, buffer: usize) -> usize {
+        self.kernels().flat_map(|kernel| &kernel.reads).filter(|view| view.buffer == buffer).count()
+    }
+
     /// The input that a buffer is, if it is one.
     pub fn input(&self, buffer: usize) -> Option<usize> {
         if let Home::Input(index) = self.buffers[buffer].home { Some(index) } else { None }

@@ -9,6 +9,7 @@ mod preparation;
 mod product;
 mod reduce;
 mod rows;
+mod sparse_operand;
 mod update;
 
 use cinetik_core::Result;
@@ -105,21 +106,16 @@ impl<T: Real> Loaded<T> {
         kernels: &(dyn Kernels<T> + 'static),
         all: &mut Preparations<T>,
     ) -> Vec<Self> {
-        let (mut loaded, mut rest) = (Vec::new(), &stage.kernels[..]);
+        let (mut loaded, mut groups, mut rest) = (Vec::new(), Vec::new(), &stage.kernels[..]);
         while let [kernel, after @ ..] = rest {
-            let pair = after.first().filter(|_| stage.schedule == Schedule::Whole).and_then(|next| {
-                update::Update::new(plan, [kernel, next], size_of::<T>(), |view| all.packed(view).is_some())
-            });
-            rest = &after[usize::from(pair.is_some())..];
-            loaded.push(Self::new(
-                kernel,
-                pair.map_or_else(|| routine(plan, kernel), |pair| Box::new(pair)),
-                kernels,
-                all,
-            ));
+            let pair = after.first().and_then(|next| joined(plan, stage.schedule, [kernel, next], all));
+            let group;
+            (group, rest) = rest.split_at(1 + usize::from(pair.is_some()));
+            loaded.push(Self::new(kernel, pair.unwrap_or_else(|| routine(plan, kernel)), kernels, all));
+            groups.push(group);
         }
         if matches!(stage.schedule, Schedule::Rows(_) | Schedule::Loop { .. }) {
-            assign_fetching(plan, stage, &mut loaded);
+            assign_fetching(plan, &groups, &mut loaded);
         }
         loaded
     }
@@ -147,11 +143,12 @@ impl<T: Real> Loaded<T> {
 }
 
 /// Has each product fetch the rows that the kernels up to the next product are the first to touch.
-fn assign_fetching<T: Real>(plan: &Plan, stage: &Stage, loaded: &mut [Loaded<T>]) {
+fn assign_fetching<T: Real>(plan: &Plan, groups: &[&[Kernel]], loaded: &mut [Loaded<T>]) {
     let is_product = |kernel: &Kernel| matches!(kernel.task, Task::Primitive(Op::MatMul | Op::Outer));
-    let Some(last) = stage.kernels.iter().rposition(is_product) else { return };
+    let Some(last) = groups.iter().rposition(|group| is_product(&group[0])) else { return };
     let (mut fetcher, mut seen) = ((last, true), FxHashSet::default());
-    for (index, kernel) in stage.kernels.iter().enumerate() {
+    for (index, kernel) in groups.iter().enumerate().flat_map(|(index, group)| group.iter().map(move |it| (index, it)))
+    {
         let reads = if matches!(kernel.task, Task::Primitive(Op::Rows { .. })) { &[] } else { &kernel.reads[..] };
         for (view, written) in
             reads.iter().map(|view| (view, false)).chain(kernel.writes.iter().map(|view| (view, true)))
@@ -165,6 +162,21 @@ fn assign_fetching<T: Real>(plan: &Plan, stage: &Stage, loaded: &mut [Loaded<T>]
             fetcher = (index, false);
         }
     }
+}
+
+/// One routine for two kernels, where that saves a trip through memory.
+fn joined<T: Real>(
+    plan: &Plan,
+    schedule: Schedule,
+    pair: [&Kernel; 2],
+    all: &Preparations<T>,
+) -> Option<Box<dyn Routine<T>>> {
+    Some(match schedule {
+        Schedule::Whole => {
+            Box::new(update::Update::new(plan, pair, size_of::<T>(), |view| all.packed(view).is_some())?)
+        }
+        _ => Box::new(sparse_operand::SparseOperand::new(plan, pair, size_of::<T>())?),
+    })
 }
 
 fn routine<T: Real>(plan: &Plan, kernel: &Kernel) -> Box<dyn Routine<T>> {

@@ -36,11 +36,11 @@ impl Update {
             return None;
         };
         let (result, home) = (&first.writes[0], |view: &View| plan.buffers[view.buffer].home);
-        let reads = |kernel: &Kernel, buffer: usize| kernel.reads.iter().filter(|view| view.buffer == buffer).count();
+        let is_operand = |written: &View| first.reads.iter().any(|view| view.buffer == written.buffer);
         let joinable = matches!(home(result), Home::Scratch { .. })
             && second.reads.contains(result)
-            && second.writes.iter().all(|view| matches!(home(view), Home::Input(_)) && reads(first, view.buffer) == 0)
-            && plan.kernels().map(|kernel| reads(kernel, result.buffer)).sum::<usize>() == 1;
+            && second.writes.iter().all(|view| matches!(home(view), Home::Input(_)) && !is_operand(view))
+            && plan.readings(result.buffer) == 1;
         let (gradient, update) = (Outer::new(first.clone()), FusedRoutine::new(steps, second, element_bytes));
         let packed = second.writes.iter().find(|view| is_packed(view)).cloned();
         (joinable && !gradient.by_rows && update.is_elementwise_over(gradient.dims())).then_some(Self {
