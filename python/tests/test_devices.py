@@ -9,8 +9,8 @@ GPUS = [device for device in C.all_devices() if device != C.cpu()]
 needs_gpu = pytest.mark.skipif(not GPUS, reason="needs a GPU")
 
 
-def test_the_best_device_is_the_default_and_the_cpu_comes_last():
-    assert C.use_default_device() == C.all_devices()[0]
+def test_the_cpu_is_the_default_and_comes_last():
+    assert C.use_default_device() == C.cpu()
     assert C.all_devices()[-1] == C.cpu()
 
 

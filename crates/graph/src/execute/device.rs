@@ -13,7 +13,7 @@ pub use cinetik_cuda::{
 use cinetik_ir::Backend;
 use parking_lot::{Mutex, RwLock};
 
-static DEFAULT: RwLock<Option<Device>> = RwLock::new(None);
+static DEFAULT: RwLock<Device> = RwLock::new(Device::Cpu);
 static GPUS: Mutex<Gpus> = Mutex::new(Gpus { open: BTreeMap::new(), tf32: false });
 
 struct Gpus {
@@ -63,16 +63,15 @@ pub fn to_device(array: &Array, device: Device) -> Result<Array> {
     backend(device)?.adopt(array)
 }
 
-/// The device that has been set, or else the best one.
+/// The device that has been set, or else the CPU: a GPU is used only when asked for.
 pub fn default_device() -> Device {
-    let set = *DEFAULT.read();
-    set.unwrap_or_else(|| *DEFAULT.write().get_or_insert_with(|| all_devices()[0]))
+    *DEFAULT.read()
 }
 
 /// Makes `device` the default, and tells whether there is such a device. It may change at any time.
 pub fn try_set_default_device(device: Device) -> bool {
     backend(device).is_ok_and(|_| {
-        *DEFAULT.write() = Some(device);
+        *DEFAULT.write() = device;
         true
     })
 }
