@@ -30,6 +30,7 @@
 //! | read minibatches from files | [`io`] |
 //! | run a model | [`Function::eval`], [`Function::grad`] |
 //! | train it | [`train`] |
+//! | train it on several processes or machines | [`distributed`], [`train::Learner::data_parallel`] |
 //! | store it | [`save`], [`load`], [`formats`] |
 //!
 //! Ops take a `Result` wherever they take a variable, so a formula needs only one `?`. Bad input gives an [`Error`]
@@ -52,7 +53,7 @@ pub use cinetik_graph::{
     ops, reset_random_seed,
 };
 #[doc(inline)]
-pub use {cinetik_io as io, cinetik_train as train};
+pub use {cinetik_distributed as distributed, cinetik_io as io, cinetik_train as train};
 
 /// What most programs use: `use cinetik::prelude::*`.
 pub mod prelude {

@@ -12,7 +12,7 @@ use cinetik_ir::plan::Plan;
 use cinetik_ir::{Backend, Executable};
 pub use cinetik_kernels::InstructionSet;
 
-pub use pool::{set_threads, threads};
+pub use pool::{set_threads, share_cores, threads};
 
 /// The CPU as a [`Backend`]. The same inputs on the same number of threads give the same bits.
 #[derive(Clone, Copy, Default)]

@@ -20,15 +20,22 @@ const PATIENCE: Duration = Duration::from_micros(300);
 const MOST_THREADS: usize = 1024;
 
 static THREADS: AtomicUsize = AtomicUsize::new(0);
+static DEFAULT_THREADS: AtomicUsize = AtomicUsize::new(0);
 /// The process that the workers belong to, and the workers. A forked child has none of its parent's threads.
 static WORKERS: Mutex<(u32, Vec<Worker>)> = Mutex::new((0, Vec::new()));
 
 /// The most threads that one call uses: by default, the cores that the process may run on.
 pub fn threads() -> usize {
-    if THREADS.load(Relaxed) == 0 {
-        set_threads(std::thread::available_parallelism().map_or(1, usize::from));
+    if DEFAULT_THREADS.load(Relaxed) == 0 {
+        share_cores(1);
     }
-    THREADS.load(Relaxed)
+    Some(THREADS.load(Relaxed)).filter(|&set| set > 0).unwrap_or(DEFAULT_THREADS.load(Relaxed))
+}
+
+/// Makes the default of [`threads`] this process's share of its cores, on which so many `processes` run.
+pub fn share_cores(processes: usize) {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    DEFAULT_THREADS.store((cores / processes.max(1)).clamp(1, MOST_THREADS), Relaxed);
 }
 
 /// Sets [`threads`], to at most 1024. Zero restores the default.

@@ -2,8 +2,9 @@ use std::ops::Range;
 
 use cinetik_core::{Array, Dictionary, Result, Sequences, Value, ensure};
 
+use crate::source::Dealer;
 use crate::stream::check_streams;
-use crate::{Minibatch, MinibatchData, Source, StreamInformation, Worker};
+use crate::{Dealing, Minibatch, MinibatchData, Source, StreamInformation, Worker};
 
 /// Minibatches from values in memory, in their order. None crosses the end of a sweep.
 ///
@@ -71,21 +72,25 @@ impl Source for MemorySource {
 
     fn next_share(&mut self, samples: usize, worker: Worker) -> Result<Option<Minibatch>> {
         ensure!(samples > 0, "the minibatch size must be positive");
+        let takes_turns = worker.dealing() == Dealing::Turns;
         loop {
             let left = self.max_samples.map_or(usize::MAX, |limit| limit.saturating_sub(self.samples));
-            if left == 0 || worker.rank() >= self.count {
+            if left == 0 || takes_turns && worker.rank() >= self.count {
                 return Ok(None);
             }
-            let (mut end, mut taken) = (self.cursor, 0);
-            while end < self.count && (taken == 0 || taken + self.size(end) <= samples.min(left)) {
+            let (mut end, mut taken, mut items) = (self.cursor, 0, Vec::new());
+            let mut dealer = Dealer::new(worker, self.cursor);
+            let wants_more = |dealer: &Dealer, taken| taken == 0 || !takes_turns && taken < left && dealer.wants_more();
+            while end < self.count && (wants_more(&dealer, taken) || taken + self.size(end) <= samples.min(left)) {
+                let is_own = if takes_turns { worker.owns(end) } else { dealer.deal(self.size(end)) };
+                items.extend(is_own.then_some(end));
                 taken += self.size(end);
                 end += 1;
             }
-            let items: Vec<_> = (self.cursor..end).filter(|&item| worker.owns(item)).collect();
             let minibatch =
                 (!items.is_empty()).then(|| self.take(&items, end == self.count || taken >= left)).transpose()?;
             (self.cursor, self.samples) = (end % self.count, self.samples.saturating_add(taken));
-            if minibatch.is_some() {
+            if minibatch.is_some() || !takes_turns {
                 return Ok(minibatch);
             }
         }

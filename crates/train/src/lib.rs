@@ -22,6 +22,7 @@
 //! ```
 
 mod criterion;
+mod distributed;
 mod evaluator;
 mod learner;
 pub mod profiler;
@@ -32,9 +33,10 @@ mod timing;
 mod trainer;
 
 pub use criterion::Sums;
+pub use distributed::BlockMomentum;
 pub use evaluator::Evaluator;
 pub use learner::{Clipping, Learner, Momentum, Options, Rule, UserLearner};
 pub use schedule::{Rate, Schedule, Seen};
 pub use session::{Checkpoints, Data, Every, Session, Validation};
 pub use timing::{NodeTime, Specimen, set_node_timing, time_nodes};
-pub use trainer::{Aggregator, Step, Trainer, TrainerBuilder};
+pub use trainer::{Step, Trainer, TrainerBuilder};

@@ -1,12 +1,10 @@
 use std::ops::ControlFlow;
 
-use cinetik_core::{Array, Dictionary, Result, Value};
+use cinetik_core::{Dictionary, Value};
 use cinetik_graph::ops::{square, times};
 use cinetik_graph::{Function, Parameter, Type, Variable};
 use cinetik_io::MemorySource;
-use cinetik_train::{
-    Aggregator, Checkpoints, Data, Every, Learner, Options, Rate, Rule, Session, Sums, Trainer, Validation,
-};
+use cinetik_train::{Checkpoints, Data, Every, Learner, Options, Rate, Rule, Session, Trainer, Validation};
 
 /// A table of three rows, and the loss `(x . table - 1)^2`.
 fn lookup(ty: Type) -> (Variable, Parameter, Function) {
@@ -72,28 +70,6 @@ fn bad_data_changes_nothing() {
     let trainer = trainer(&loss, Rule::adam()).build().unwrap();
     assert!(trainer.train_minibatch(&[(&x, &Value::batch(2, &[1.0f32, 2.0]).unwrap())]).is_err());
     assert_eq!((values(&table), trainer.seen().samples), (vec![0.0; 3], 0));
-}
-
-#[test]
-fn an_aggregator_stands_for_other_workers() {
-    struct Twin;
-    impl Aggregator for Twin {
-        fn aggregate(&self, gradients: &mut [Array], sums: &mut Sums) -> Result<()> {
-            for array in gradients.iter_mut().chain(&mut sums.loss) {
-                array.values_mut::<f32>()?.iter_mut().for_each(|x| *x *= 2.0);
-            }
-            sums.samples *= 2;
-            Ok(())
-        }
-    }
-    let [alone, shared] = [&[0, 1, 0, 1][..], &[0, 1]].map(|rows| {
-        let (x, table, loss) = lookup(Type::batch(3).sparse());
-        let builder = trainer(&loss, Rule::Sgd);
-        let trainer = if rows.len() == 2 { builder.aggregator(Twin) } else { builder }.build().unwrap();
-        let step = trainer.train_minibatch(&[(&x, &Value::one_hot(3, rows).unwrap())]).unwrap();
-        (values(&table), step.loss().unwrap(), trainer.seen())
-    });
-    assert_eq!(alone, shared);
 }
 
 #[test]

@@ -30,8 +30,11 @@ class Evaluator:
     def test_minibatch(
         self, arguments: Any, device: DeviceDescriptor | None = None, distributed: bool = False
     ) -> float:
-        """The mean metric of a sample. `arguments` are as for `Function.eval`."""
-        return self._native.test_minibatch(arguments, device)
+        """The mean metric of a sample. `arguments` are as for `Function.eval`.
+
+        With `distributed` it is the mean over all workers, who call this together. One without data passes `{}`.
+        """
+        return self._native.test_minibatch(arguments, device, bool(distributed))
 
     def print_node_timing(self) -> None:
         """Prints how long each layer takes alone, on the last minibatch since `cntk.debugging.set_node_timing`."""

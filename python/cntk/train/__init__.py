@@ -1,5 +1,6 @@
 """Training: by the minibatch, or as a whole session."""
 
-from . import trainer
+from . import distributed, trainer
+from .distributed import *
 from .trainer import *
 from .training_session import *

@@ -76,6 +76,7 @@ class Trainer:
 
         Returns whether learning goes on: not after an empty dict, nor once every rate is zero. With `outputs` it
         returns a pair of that and a dict of their values. `is_sweep_end` is for data that does not come from a reader.
+        A worker without data passes an empty dict, and learning then goes on until no worker has any.
         """
         if self._owes_plan and (not isinstance(arguments, dict) or arguments):
             self._owes_plan = False
@@ -88,7 +89,11 @@ class Trainer:
 
     def test_minibatch(self, arguments: Any, device: DeviceDescriptor | None = None) -> float:
         """The mean metric of a sample."""
-        return self._native.evaluator().test_minibatch(arguments, device)
+        return self._native.evaluator().test_minibatch(arguments, device, False)
+
+    def synchronize(self) -> None:
+        """Leaves all workers with the same weights, by ending block momentum's block early. All must call it."""
+        self._native.synchronize()
 
     @property
     def previous_minibatch_loss_average(self) -> float:
@@ -122,7 +127,8 @@ class Trainer:
     ) -> None:
         """Saves the model at `filename`, and the learners and `external_state` beside it with the ending `.ckp`.
 
-        After a crash or a full disk, restoring finds the old checkpoint or the new one, whole.
+        After a crash or a full disk, restoring finds the old checkpoint or the new one, whole. With distributed
+        learners all workers call this together.
         """
         self._native.save_checkpoint(filename, dict(external_state or {}))
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use cinetik_core::{Dictionary, Result, ensure};
 
+use super::Dealer;
 use super::timeline::{Entry, Timeline, Window};
-use crate::{Chunk, Shuffle, Worker};
+use crate::{Chunk, Dealing, Shuffle, Worker};
 
 /// The only entry in CNTK's own checkpoints: the samples that have gone by.
 const SAMPLES: &str = "minibatchSourcePosition";
@@ -60,16 +61,38 @@ impl Cursor {
     }
 
     pub fn plan(&mut self, timeline: &mut Timeline, samples: usize, worker: Worker) -> Result<Plan> {
-        match timeline.options.truncation {
-            Some(steps) => self.plan_truncated(timeline, (samples / steps / worker.count()).max(1), steps, worker),
-            None => self.plan_whole(timeline, samples, worker),
+        match (timeline.options.truncation, worker.dealing()) {
+            (Some(steps), dealing) => {
+                let lanes = match dealing {
+                    Dealing::Exact => (samples / steps).max(1),
+                    Dealing::Plenty => (samples / steps).max(worker.count()),
+                    Dealing::Turns => (samples / steps / worker.count()).max(1).saturating_mul(worker.count()),
+                };
+                self.plan_truncated(timeline, lanes, steps, worker)
+            }
+            (None, Dealing::Turns) => self.plan_in_turns(timeline, samples, worker),
+            (None, _) => self.plan_whole(timeline, samples, worker),
         }
     }
 
     fn plan_whole(&mut self, timeline: &mut Timeline, samples: usize, worker: Worker) -> Result<Plan> {
+        let (mut plan, mut room, mut dealer) = (Plan::default(), samples, Dealer::new(worker, self.sequences));
+        while (room > 0 || dealer.wants_more())
+            && let Some(entry) = self.peek(timeline)?
+            && (entry.samples as usize <= room || dealer.wants_more())
+        {
+            if dealer.deal(entry.samples as usize) {
+                plan.pieces.push(self.piece(timeline, entry));
+            }
+            room = room.saturating_sub(entry.samples as usize);
+            plan.ends_sweep |= self.advance(timeline, entry)?;
+        }
+        Ok(plan)
+    }
+
+    fn plan_in_turns(&mut self, timeline: &mut Timeline, samples: usize, worker: Worker) -> Result<Plan> {
         let (mut plan, mut room, mut own_room) = (Plan::default(), samples, worker.share_of(samples));
         let is_shuffled = timeline.options.shuffle != Shuffle::Off;
-        // As in CNTK, workers take turns with sequences, but with whole chunks once those are shuffled.
         let is_left_out = is_shuffled && worker.rank() >= timeline.chunk_count();
         let wants_more = |plan: &Plan, own_room| !is_left_out && (own_room > 0 || plan.pieces.is_empty());
         // Passing over others' sequences while they fit leaves all workers in one place, if sequences are equally long.
@@ -98,14 +121,8 @@ impl Cursor {
     }
 
     /// Every worker follows all lanes, so any worker's checkpoint serves them all.
-    fn plan_truncated(
-        &mut self,
-        timeline: &mut Timeline,
-        lanes_each: usize,
-        steps: usize,
-        worker: Worker,
-    ) -> Result<Plan> {
-        for i in 0..lanes_each.saturating_mul(worker.count()) {
+    fn plan_truncated(&mut self, timeline: &mut Timeline, lanes: usize, steps: usize, worker: Worker) -> Result<Plan> {
+        for i in 0..lanes {
             if self.lanes.get(i).is_some_and(Option::is_some) {
                 continue;
             }

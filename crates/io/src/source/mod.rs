@@ -9,11 +9,14 @@ mod join;
 mod pack;
 mod reader;
 mod timeline;
+mod worker;
 
-use cinetik_core::{Dictionary, Result, ensure, invalid};
+use cinetik_core::{Dictionary, Result, invalid};
 
 pub use builder::{Builder, Shuffle};
 pub use reader::MinibatchSource;
+pub(crate) use worker::Dealer;
+pub use worker::{Dealing, Worker};
 
 use crate::{Minibatch, StreamInformation};
 
@@ -21,7 +24,7 @@ use crate::{Minibatch, StreamInformation};
 pub trait Source: Send {
     fn streams(&self) -> &[StreamInformation];
 
-    /// `worker`'s share of the next minibatch of about `samples` samples in all, or `None` if it has no data left.
+    /// `worker`'s share of the next minibatch of about `samples` samples in all, or `None` if it gets nothing.
     fn next_share(&mut self, samples: usize, worker: Worker) -> Result<Option<Minibatch>>;
 
     /// The present place, for [`Source::restore`].
@@ -43,40 +46,5 @@ pub trait Source: Send {
         let names = || self.streams().iter().map(|stream| &stream.name).collect::<Vec<_>>();
         let found = self.streams().iter().find(|stream| stream.name == name);
         found.ok_or_else(|| invalid!("there is no stream '{name}' among {:?}", names()))
-    }
-}
-
-/// One of several processes that share each minibatch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Worker {
-    rank: usize,
-    count: usize,
-}
-
-impl Worker {
-    /// The only worker.
-    pub const ALONE: Self = Self { rank: 0, count: 1 };
-
-    pub fn new(rank: usize, count: usize) -> Result<Self> {
-        ensure!(rank < count, "there is no worker {rank} among {count}, which are counted from 0");
-        Ok(Self { rank, count })
-    }
-
-    pub fn rank(self) -> usize {
-        self.rank
-    }
-
-    pub fn count(self) -> usize {
-        self.count
-    }
-
-    /// Whether item `index` falls to this worker when items are dealt in turn.
-    pub(crate) fn owns(self, index: usize) -> bool {
-        index % self.count == self.rank
-    }
-
-    /// How many of `total` items fall to this worker.
-    pub(crate) fn share_of(self, total: usize) -> usize {
-        total / self.count + usize::from(self.rank < total % self.count)
     }
 }

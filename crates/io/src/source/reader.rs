@@ -10,7 +10,7 @@ use super::pack::Spares;
 use super::timeline::Timeline;
 use crate::fault::warn;
 use crate::pool::pool;
-use crate::{Builder, Deserializer, Minibatch, Shuffle, Source, StreamInformation, Worker};
+use crate::{Builder, Dealing, Deserializer, Minibatch, Shuffle, Source, StreamInformation, Worker};
 
 /// With two under way, no thread idles while the last image of one is decoded.
 const MINIBATCHES_AHEAD: usize = 2;
@@ -77,7 +77,8 @@ impl MinibatchSource {
             let result = result.recv().unwrap_or_else(|_| Err(failed!("a reader's thread has stopped")));
             let minibatch = result.inspect_err(|_| self.ahead.clear())?;
             self.cursor = cursor_after;
-            if minibatch.is_some() {
+            // A worker whose whole share was damaged must not get ahead of the others, if they can do without it.
+            if minibatch.is_some() || worker.dealing() == Dealing::Exact && worker.count() > 1 {
                 return Ok(minibatch);
             }
         }
@@ -119,12 +120,13 @@ impl Source for MinibatchSource {
         }
         let (options, chunks) = (&self.timeline.options, self.timeline.chunk_count());
         if previous.is_none()
+            && worker.dealing() == Dealing::Turns
             && options.shuffle != Shuffle::Off
             && options.truncation.is_none()
             && worker.rank() >= chunks
         {
             warn(format_args!(
-                "worker {} gets no data: shuffled data is shared out by chunk, and has {chunks}",
+                "worker {} gets no data: without mpiexec, shuffled data is shared out by chunk, and has {chunks}",
                 worker.rank()
             ));
         }

@@ -1,5 +1,5 @@
 use cinetik_core::Value;
-use cinetik_io::{MemorySource, Worker, means_and_inverse_deviations};
+use cinetik_io::{Dealing, MemorySource, Worker, means_and_inverse_deviations};
 
 use crate::*;
 
@@ -23,7 +23,7 @@ fn workers_take_turns_and_a_checkpoint_goes_back() {
     let start = source.checkpoint().unwrap();
     let mut share = |rank| {
         source.restore(&start).unwrap();
-        sequences(&source.next_share(9, Worker::new(rank, 2).unwrap()).unwrap().unwrap(), "words")
+        sequences(&source.next_share(9, Worker::new(rank, 2).unwrap().dealt(Dealing::Turns)).unwrap().unwrap(), "words")
     };
     assert_eq!([share(0), share(1)], [vec![vec![1.0, 2.0], vec![4.0, 5.0, 6.0]], vec![vec![3.0]]]);
 }

@@ -2,10 +2,11 @@
 
 use cinetik_core::{Array, Dictionary, invalid};
 use cinetik_graph::Parameter;
-use cinetik_train::{Clipping, Learner, Momentum, Options, Rule, UserLearner};
+use cinetik_train::{BlockMomentum, Clipping, Learner, Momentum, Options, Rule, UserLearner};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
+use super::distributed::PyCommunicator;
 use super::schedule::PyRate;
 use crate::classes::{variable_to_py, variables_to_py};
 use crate::convert;
@@ -129,6 +130,30 @@ impl PyLearner {
         Ok(Self(learner?))
     }
 
+    fn data_parallel(&self, workers: &PyCommunicator, bits: Option<usize>, after: usize) -> Result<Self> {
+        let quantized = |bits| self.0.quantized_data_parallel(&workers.0, bits, after);
+        Ok(Self(bits.map_or_else(|| self.0.data_parallel(&workers.0, after), quantized)?))
+    }
+
+    fn block_momentum(
+        &self,
+        workers: &PyCommunicator,
+        settings: (usize, Option<f64>, bool, bool, f64),
+        after: usize,
+    ) -> Result<Self> {
+        let (block_size, time_constant, nesterov, reset_momentum, learning_rate) = settings;
+        let settings = BlockMomentum { block_size, time_constant, nesterov, reset_momentum, learning_rate };
+        Ok(Self(self.0.block_momentum(&workers.0, settings, after)?))
+    }
+
+    fn distributed_after(&self) -> usize {
+        self.0.distributed_after().unwrap_or(0)
+    }
+
+    fn minibatch_scale(&self) -> usize {
+        self.0.minibatch_scale()
+    }
+
     fn parameters<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyTuple>> {
         variables_to_py(py, self.0.parameters().to_vec())
     }
@@ -168,7 +193,7 @@ impl PyLearner {
                 parameter.data_type(),
             )
         };
-        let gradients = self.0.parameters().iter().map(gradient).collect::<Result<Vec<_>>>()?;
+        let gradients = self.0.parameters().iter().filter(|_| samples > 0).map(gradient).collect::<Result<Vec<_>>>()?;
         compute(py, || self.0.update(&gradients, samples, ends_sweep))
     }
 

@@ -1,5 +1,6 @@
 //! What `cntk.learners`, `cntk.train`, `cntk.eval` and the progress writers are made of.
 
+mod distributed;
 mod learner;
 mod progress;
 mod schedule;
@@ -9,6 +10,7 @@ mod trainer;
 use pyo3::prelude::*;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    distributed::register(module)?;
     learner::register(module)?;
     progress::register(module)?;
     schedule::register(module)?;

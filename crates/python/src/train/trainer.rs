@@ -34,10 +34,14 @@ impl PyEvaluator {
         Ok(Self(Arc::new(writers.into_iter().map(|writer| writer.0).fold(evaluator, Evaluator::with_progress))))
     }
 
-    fn test_minibatch(&self, arguments: &Bound<'_, PyAny>, device: Option<PyDevice>) -> Result<f64> {
+    fn test_minibatch(&self, arguments: &Bound<'_, PyAny>, device: Option<PyDevice>, together: bool) -> Result<f64> {
         let expected = || combine([self.0.metric()], "").map(|metric| metric.arguments()).unwrap_or_default();
         let fed = convert::feed(Some(arguments), expected)?;
-        Ok(compute_on(arguments.py(), device, || self.0.test_minibatch(&borrowed(&fed)))?.mean_metric())
+        let test = || match together {
+            true => self.0.test_minibatch_together(&borrowed(&fed), &cinetik_distributed::mpi_communicator()?),
+            false => self.0.test_minibatch(&borrowed(&fed)),
+        };
+        Ok(compute_on(arguments.py(), device, test)?.mean_metric())
     }
 
     fn node_times(&self, py: Python<'_>) -> Result<Vec<String>> {
@@ -70,7 +74,8 @@ impl PyTrainer {
             builder = builder.metric(convert::variable(metric)?);
         }
         builder = learners.into_iter().fold(builder, |builder, learner| builder.learner(learner.0));
-        Ok(Self(writers.into_iter().fold(builder, |builder, writer| builder.progress(writer.0)).build()?))
+        builder = writers.into_iter().fold(builder, |builder, writer| builder.progress(writer.0));
+        compute(loss.py(), || builder.build()).map(Self)
     }
 
     /// Whether learning goes on, and the value of each of `outputs`.
@@ -90,6 +95,10 @@ impl PyTrainer {
 
     fn evaluator(&self) -> Result<PyEvaluator> {
         Ok(PyEvaluator(self.0.evaluator()?.clone()))
+    }
+
+    fn synchronize(&self, py: Python<'_>) -> Result<()> {
+        compute(py, || self.0.synchronize())
     }
 
     fn previous_samples(&self) -> usize {

@@ -1,30 +1,31 @@
 //! Learners, which turn gradients into changes of parameters.
 
+mod apply;
 mod checkpoint;
 mod formula;
 mod options;
 mod rules;
 mod user;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use cinetik_core::{Array, Result, ensure};
-use cinetik_graph::execute::{Computation, Mode};
-use cinetik_graph::{Parameter, Variable, next_random_seed};
-use cinetik_ir::Role;
+use cinetik_graph::{Parameter, next_random_seed};
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 
+pub(crate) use apply::Gradient;
 pub(crate) use formula::{Formula, run_formulas};
 pub use options::{Clipping, Options};
 pub use rules::{Momentum, Rule};
 pub use user::UserLearner;
 
+use crate::distributed::Distribution;
 use crate::{Rate, Seen};
 
 /// Updates some parameters by one rule. Clones are the same learner.
 #[derive(Clone)]
-pub struct Learner(Arc<Shared>);
+pub struct Learner(Arc<Shared>, Option<Arc<Distribution>>);
 
 struct Shared {
     parameters: Arc<[Parameter]>,
@@ -33,7 +34,7 @@ struct Shared {
     /// The rule's state for each parameter in turn, made when first needed. It stays locked while an update runs.
     state: Mutex<Vec<Array>>,
     /// The formula as a program of its own, for [`Learner::update`].
-    alone: OnceLock<Computation>,
+    alone: Mutex<Option<Arc<apply::Alone>>>,
 }
 
 enum Method {
@@ -82,7 +83,10 @@ impl Learner {
         check_rate(&rate)?;
         let (seen, noise_seed) = (Seen::default(), next_random_seed());
         let position = Position { seen, rate, mean_gradient, count: 0.0, noise_seed, announced: [None; 2] }.into();
-        Ok(Self(Arc::new(Shared { parameters, method, position, state: Mutex::default(), alone: OnceLock::new() })))
+        Ok(Self(
+            Arc::new(Shared { parameters, method, position, state: Mutex::default(), alone: Mutex::default() }),
+            None,
+        ))
     }
 
     pub fn parameters(&self) -> &[Parameter] {
@@ -124,41 +128,16 @@ impl Learner {
         self.0.position.lock().count = 0.0;
     }
 
-    /// Applies one gradient for each of [`Learner::parameters`], each the sum over `samples` samples.
-    ///
-    /// Tells whether the learner is still learning: with a rate of zero it changes nothing.
-    pub fn update(&self, gradients: &[Array], samples: usize, ends_sweep: bool) -> Result<bool> {
-        let parameters = self.parameters();
-        ensure!(samples > 0, "a learner cannot learn from a minibatch of no samples");
-        ensure!(
-            gradients.len() == parameters.len(),
-            "{} gradients came for {} parameters",
-            gradients.len(),
-            parameters.len()
-        );
-        let fitted = gradients.iter().zip(parameters).map(|(gradient, parameter)| {
-            let value = parameter.value()?;
-            ensure!(
-                gradient.size() == value.size(),
-                "a gradient of shape {} does not fit {parameter}",
-                gradient.shape()
-            );
-            let dense = if gradient.is_sparse() { gradient.to_dense()? } else { gradient.clone() };
-            dense.reshape(value.shape())?.cast(value.data_type().computed_as())
-        });
-        let gradients = fitted.collect::<Result<Vec<_>>>()?;
-        match &self.0.method {
-            Method::Formula(_) if self.is_resting() => Ok(false),
-            Method::Formula(formula) => {
-                let computation = self.0.alone.get_or_init(|| alone(formula.clone()));
-                run_formulas(computation.bind(&[])?, &[self], gradients, samples, ends_sweep).map(|_| true)
-            }
-            Method::User(user) => {
-                let goes_on = user.update(self, &gradients, samples, ends_sweep)?;
-                self.0.position.lock().seen.advance(samples, ends_sweep);
-                Ok(goes_on)
-            }
-        }
+    pub(crate) fn set_seen(&self, seen: Seen) {
+        self.0.position.lock().seen = seen;
+    }
+
+    pub(crate) fn distribution(&self) -> Option<&Distribution> {
+        self.1.as_deref()
+    }
+
+    pub(crate) fn with_distribution(&self, distribution: Arc<Distribution>) -> Self {
+        Self(self.0.clone(), Some(distribution))
     }
 
     /// The learner as a part of a program, unless the user wrote it.
@@ -191,14 +170,4 @@ fn check_rate(rate: &Rate) -> Result<()> {
         ensure!(value.is_finite(), "a learning rate must be a finite number, but is {value}");
     }
     Ok(())
-}
-
-/// A program that reads the gradients from its first state arrays.
-fn alone(formula: Arc<Formula>) -> Computation {
-    let parameters: Vec<Variable> = formula.parameters.iter().cloned().map(Into::into).collect();
-    Computation::new(parameters, Mode::Inference, move |b| {
-        let given = formula.parameters.iter().enumerate();
-        let gradients: Vec<_> = given.map(|(index, parameter)| b.state(index, parameter.shape(), Role::Data)).collect();
-        formula.emit(b, &gradients, gradients.len()).map(|()| Vec::new())
-    })
 }

@@ -1,9 +1,10 @@
 //! A minibatch source, tied to the inputs that it feeds.
 
 use cinetik_core::{Result, ensure, invalid};
+use cinetik_distributed::Communicator;
 use cinetik_graph::Variable;
 use cinetik_graph::execute::Arguments;
-use cinetik_io::Source;
+use cinetik_io::{Dealing, Source, Worker};
 
 use crate::progress::Totals;
 use crate::{Evaluator, Schedule, Seen, profiler};
@@ -46,19 +47,25 @@ impl<'a> Data<'a> {
         Ok(())
     }
 
-    /// Hands `consume` the minibatch that follows what has been `seen`, if any, and whether it ends a sweep.
+    /// Hands `consume` this worker's share of the minibatch that follows what has been `seen`, and whether that ends a
+    /// sweep. The minibatch is `scale` times the usual size. One of several `workers` may get an empty share.
     pub(super) fn next<T>(
         &mut self,
         seen: Seen,
+        workers: Option<&Communicator>,
+        scale: usize,
         consume: impl FnOnce(&Arguments, bool) -> Result<T>,
     ) -> Result<Option<T>> {
-        let size = self.minibatch_size.after(seen).min(self.max_samples.saturating_sub(seen.samples));
+        let size = self.minibatch_size.after(seen).saturating_mul(scale);
+        let size = size.min(self.max_samples.saturating_sub(seen.samples));
         if size == 0 || seen.sweeps >= self.max_sweeps {
             return Ok(None);
         }
+        let worker = workers.map_or(Ok(Worker::ALONE), |workers| Worker::new(workers.rank(), workers.size()))?;
         let reading = profiler::span("Reading");
-        let Some(minibatch) = self.source.next_minibatch(size)? else { return Ok(None) };
+        let minibatch = self.source.next_share(size, worker.dealt(Dealing::Exact))?;
         drop(reading);
+        let Some(minibatch) = minibatch else { return workers.map(|_| consume(&[], false)).transpose() };
         let arguments = self.inputs.iter().map(|(variable, stream)| match minibatch.get(stream) {
             Some(data) => Ok((variable, &data.value)),
             None => Err(invalid!("the minibatch source has no stream '{stream}' for {variable}")),
@@ -70,11 +77,22 @@ impl<'a> Data<'a> {
 impl Evaluator {
     /// Sums the metric over all of `data`, and has the progress writers sum up.
     pub fn test(&self, data: &mut Data) -> Result<Totals> {
+        self.test_among(data, None)
+    }
+
+    /// The same for workers who each take a share of every minibatch, and all get the whole result.
+    pub fn test_together(&self, data: &mut Data, workers: &Communicator) -> Result<Totals> {
+        self.test_among(data, Some(workers))
+    }
+
+    pub(super) fn test_among(&self, data: &mut Data, workers: Option<&Communicator>) -> Result<Totals> {
         data.check("Test")?;
         let (mut totals, mut seen) = (Totals::default(), Seen::default());
-        while let Some((more, ends_sweep)) =
-            data.next(seen, |arguments, end| Ok((self.test_minibatch(arguments)?, end)))?
-        {
+        let test = |arguments: &Arguments, ends_sweep| match workers {
+            Some(workers) => self.test_share(arguments, ends_sweep, workers).map(|all| (all.totals, all.ends_sweep)),
+            None => Ok((self.test_minibatch(arguments)?, ends_sweep)),
+        };
+        while let Some((more, ends_sweep)) = data.next(seen, workers, 1, test)?.filter(|(it, _)| it.minibatches > 0) {
             totals = totals + more;
             seen.advance(more.samples, ends_sweep);
         }

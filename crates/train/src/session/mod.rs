@@ -6,12 +6,13 @@ mod data;
 use std::ops::ControlFlow;
 
 use cinetik_core::{Result, ensure};
+use cinetik_graph::execute::Arguments;
 
 pub use checkpoints::Checkpoints;
 pub use data::Data;
 
 use crate::progress::{Phase, Totals};
-use crate::{Seen, Trainer, profiler};
+use crate::{Learner, Seen, Trainer, profiler};
 
 /// How often something is done. It is also done at the end, if anything has been learned since.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,16 +76,22 @@ impl<'a> Validation<'a> {
     fn run(&mut self, number: usize, trainer: &Trainer) -> Result<ControlFlow<()>> {
         let _span = profiler::span("Validation");
         let mut totals = Totals::default();
+        trainer.synchronize()?;
         if let Some(data) = &mut self.data {
             let start = data.source.checkpoint()?;
-            totals = trainer.evaluator()?.test(data)?;
+            totals = trainer.evaluator()?.test_among(data, trainer.communicator())?;
             data.source.restore(&start)?;
         }
-        self.callback.as_mut().map_or(Ok(ControlFlow::Continue(())), |callback| callback(number, totals))
+        let flow = self.callback.as_mut().map_or(Ok(ControlFlow::Continue(())), |callback| callback(number, totals))?;
+        let Some(workers) = trainer.communicator() else { return Ok(flow) };
+        let stops = workers.announce("validating", &[flow.is_break().into()])?.concat().contains(&1);
+        Ok(if stops { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     }
 }
 
 /// Trains until the data ends, every learning rate is zero, or validation says so.
+///
+/// With distributed learners each worker reads its share of every minibatch, in validation and the test too.
 pub struct Session<'a> {
     trainer: &'a Trainer,
     data: Data<'a>,
@@ -124,19 +131,26 @@ impl<'a> Session<'a> {
         if let Some(checkpoints) = &self.checkpoints {
             checkpoints.restore(trainer, self.data.source)?;
         }
+        if let Some(workers) = trainer.communicator() {
+            // A checkpoint that only some hosts can see would have them read different data.
+            workers.agree("starting points", &[format!("seen {} samples", trainer.seen().samples)])?;
+        }
+        let scale = trainer.learners().iter().map(Learner::minibatch_scale).max().unwrap_or(1);
         let mut timers = self.periods().map(|every| Timer { every, last: trainer.seen() });
         loop {
-            let step =
-                self.data.next(trainer.seen(), |arguments, ends_sweep| trainer.step(arguments, ends_sweep, &[]))?;
+            let workers = trainer.sharing().map(|team| &team.communicator);
+            let train = |arguments: &Arguments, ends_sweep| trainer.step(arguments, ends_sweep, &[]);
+            let step = self.data.next(trainer.seen(), workers, workers.map_or(1, |_| scale), train)?;
             if !step.is_some_and(|step| step.updated) || self.do_what_is_due(&mut timers, false)?.is_break() {
                 break;
             }
         }
+        trainer.synchronize()?;
         _ = self.do_what_is_due(&mut timers, true)?;
         if let Some(checkpoints) = &self.checkpoints {
             checkpoints.finish(trainer, self.data.source)?;
         }
-        self.test.as_mut().map(|data| trainer.evaluator()?.test(data)).transpose()
+        self.test.as_mut().map(|data| trainer.evaluator()?.test_among(data, trainer.communicator())).transpose()
     }
 
     fn periods(&self) -> [Option<Every>; 3] {

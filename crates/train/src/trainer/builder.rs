@@ -7,8 +7,9 @@ use cinetik_graph::primitives::{OpCode, Primitive};
 use cinetik_graph::{Function, Operand, Variable, combine};
 use rustc_hash::FxHashSet;
 
-use super::{Aggregator, Trainer};
+use super::Trainer;
 use crate::criterion::Criterion;
+use crate::distributed::Team;
 use crate::progress::{ProgressWriter, Writers};
 use crate::{Evaluator, Learner};
 
@@ -19,14 +20,13 @@ pub struct TrainerBuilder {
     model: Option<Function>,
     learners: Vec<Learner>,
     writers: Writers,
-    aggregator: Option<Box<dyn Aggregator>>,
 }
 
 impl Trainer {
     /// Starts a trainer that lowers the sum of all elements of `loss`.
     pub fn builder(loss: impl Operand) -> TrainerBuilder {
-        let (metric, model, learners, writers, aggregator) = Default::default();
-        TrainerBuilder { loss: loss.into_variable(), metric, model, learners, writers, aggregator }
+        let (metric, model, learners, writers) = Default::default();
+        TrainerBuilder { loss: loss.into_variable(), metric, model, learners, writers }
     }
 }
 
@@ -53,13 +53,9 @@ impl TrainerBuilder {
         self
     }
 
-    /// Splits each step in two, and passes the gradients through `aggregator` on their way to the learners.
-    pub fn aggregator(self, aggregator: impl Aggregator + 'static) -> Self {
-        Self { aggregator: Some(Box::new(aggregator)), ..self }
-    }
-
+    /// With distributed learners all workers call this together, and get the main worker's weights.
     pub fn build(self) -> Result<Trainer> {
-        let Self { model, learners, writers, aggregator, .. } = self;
+        let Self { model, learners, writers, .. } = self;
         let (loss, metric) = (self.loss?, self.metric.transpose()?);
         ensure!(!learners.is_empty(), "a trainer needs at least one learner");
         let loss = Criterion::new(loss);
@@ -72,8 +68,10 @@ impl TrainerBuilder {
             ensure!(taken.insert(parameter.id()), "two learners have {parameter}");
         }
         let evaluator = evaluator.map(|it| Arc::new(writers.0.iter().cloned().fold(it, Evaluator::with_progress)));
+        let team = Team::of(&learners, Some((&function, &loss.value)))?;
+        team.iter().try_for_each(Team::align)?;
         let (programs, previous, specimen) = Default::default();
-        Ok(Trainer { model, loss, evaluator, function, learners, writers, aggregator, programs, previous, specimen })
+        Ok(Trainer { model, loss, evaluator, function, learners, writers, team, programs, previous, specimen })
     }
 }
 

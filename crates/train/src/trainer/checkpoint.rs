@@ -12,13 +12,19 @@ use cinetik_formats::{atomic, dictionary};
 use cinetik_graph::{Function, Item};
 
 use super::Trainer;
+use crate::distributed::Team;
+use crate::distributed::checkpoint::LOCAL;
 use crate::{Learner, profiler};
 
 const VERSION: usize = 1;
 /// How often each random op has drawn. CNTK ignores this entry.
 const DRAWS: &str = "RandomDraws";
+/// For each of several workers, its own draws, external state and part of each learner. CNTK ignores this too.
+const WORKERS: &str = "Workers";
+const LEARNERS: &str = "Learners";
+const EXTERNAL: &str = "ExternalState";
 
-fn random_ops(function: &Function) -> impl Iterator<Item = Function> {
+pub(crate) fn random_ops(function: &Function) -> impl Iterator<Item = Function> {
     function.search(usize::MAX).into_iter().filter_map(|item| match item {
         Item::Function(op) if !op.is_block() && op.attributes().contains_key("rngSeed") => Some(op),
         _ => None,
@@ -84,18 +90,31 @@ impl Trainer {
     /// Saves the model at `path`, and the learners and the caller's own `external` state at `path` + `.ckp`.
     ///
     /// After a crash or a full disk, restoring finds the old checkpoint or the new one, whole.
+    ///
+    /// With distributed learners all workers call this together, and the main one writes what each has.
     pub fn save_checkpoint(&self, path: impl AsRef<Path>, external: Dictionary) -> Result<()> {
         let _span = profiler::span("Checkpoint");
-        let state = Dictionary::new()
-            .with("Version", VERSION)
-            .with("Learners", self.learners.iter().map(Learner::checkpoint).collect::<Result<Vec<_>>>()?)
-            .with(DRAWS, random_ops(&self.function).map(|op| op.draws() as usize).collect::<Vec<_>>())
-            .with("ExternalState", external)
-            .with("DistributedState", Dictionary::new());
-        Files::of(path.as_ref()).replace([&cinetik_formats::v2::to_dictionary(&self.function)?, &state])
+        self.synchronize()?;
+        let draws: Vec<_> = random_ops(&self.function).map(|op| op.draws() as usize).collect();
+        let own = Dictionary::new().with(DRAWS, draws).with(EXTERNAL, external);
+        let with_learners = |entry: fn(&Learner) -> Result<Dictionary>| {
+            Result::<_>::Ok(own.clone().with(LEARNERS, self.learners.iter().map(entry).collect::<Result<Vec<_>>>()?))
+        };
+        let write = |workers: Vec<Dictionary>| {
+            let mut state = with_learners(Learner::shared_checkpoint)?;
+            state.extend((!workers.is_empty()).then(|| (WORKERS.into(), workers.into())));
+            let state = state.with("Version", VERSION).with("DistributedState", Dictionary::new());
+            Files::of(path.as_ref()).replace([&cinetik_formats::v2::to_dictionary(&self.function)?, &state])
+        };
+        match &self.team {
+            Some(team) => team.save(&with_learners(Learner::own_checkpoint)?, write),
+            None => write(Vec::new()),
+        }
     }
 
     /// Goes on from a checkpoint, and returns its external state. A failure changes nothing.
+    ///
+    /// Any number of workers may restore it. Each gets what the worker of its rank saved, or else the main worker's.
     pub fn restore_checkpoint(&self, path: impl AsRef<Path>) -> Result<Dictionary> {
         self.restore_checkpoint_with(path.as_ref(), |_| Ok(()))
     }
@@ -111,20 +130,32 @@ impl Trainer {
         let (model, state) = (Restoration::from_file(&self.function, model_path)?, dictionary::load(state_path)?);
         let restore_state = || {
             let (version, stored) =
-                (state.optional("Version")?.unwrap_or(0), state.required::<Vec<&Dictionary>>("Learners")?);
+                (state.optional("Version")?.unwrap_or(0), state.required::<Vec<&Dictionary>>(LEARNERS)?);
             ensure!(version <= VERSION, "the checkpoint has version {version}, and {VERSION} is the latest known");
             let (found, wanted) = (stored.len(), self.learners.len());
             ensure!(found == wanted, "the checkpoint has {found} learners, but the trainer has {wanted}");
-            // CNTK wraps the state of a learner that was distributed.
-            let local = stored.iter().map(|&learner| Ok(learner.optional("localLearners")?.unwrap_or(learner)));
-            let pairs: Vec<_> = self.learners.iter().zip(local.collect::<Result<Vec<&Dictionary>>>()?).collect();
-            let restorations =
-                pairs.iter().map(|(learner, stored)| learner.restoration(stored)).collect::<Result<Vec<_>>>()?;
-            let external: &Dictionary = state.required("ExternalState")?;
-            let draws: Vec<usize> = state.optional(DRAWS)?.unwrap_or_default();
+            let workers: Vec<&Dictionary> = state.optional(WORKERS)?.unwrap_or_default();
+            let parts = workers.iter().map(|it| it.required(LEARNERS)).collect::<Result<Vec<Vec<&Dictionary>>>>()?;
+            ensure!(parts.iter().all(|it| it.len() == wanted), "a worker's state is not that of {wanted} learners");
+            let rank = self.communicator().map_or(0, |communicator| communicator.rank());
+            let mut restorations = Vec::new();
+            for (index, (learner, shared)) in self.learners.iter().zip(stored).enumerate() {
+                let parts: Vec<_> = parts.iter().map(|parts| parts[index]).collect();
+                let wrapper = parts.get(rank).copied().filter(|own| own.contains_key(LOCAL)).unwrap_or(shared);
+                let local = wrapper.optional(LOCAL)?.unwrap_or(wrapper);
+                let distributed = learner.distributed_restoration(shared, &parts)?;
+                restorations.push((learner, local, learner.restoration(local)?, distributed));
+            }
+            let own = workers.get(rank).copied().unwrap_or(&state);
+            let external: &Dictionary = own.required(EXTERNAL)?;
+            let draws: Vec<usize> = own.optional(DRAWS)?.unwrap_or_default();
             accept(external)?;
-            pairs.iter().try_for_each(|(learner, stored)| learner.restore_user(stored))?;
-            restorations.into_iter().for_each(|restoration| restoration.apply());
+            restorations.iter().try_for_each(|(learner, local, ..)| learner.restore_user(local))?;
+            for (_, _, local, distributed) in restorations {
+                local.apply();
+                distributed();
+            }
+            self.team.iter().for_each(Team::part);
             Ok::<_, Error>((external.clone(), draws))
         };
         let (external, draws) = restore_state().map_err(|error| error.within(state_path.display()))?;

@@ -6,7 +6,8 @@ mod program;
 
 use std::sync::Arc;
 
-use cinetik_core::{Array, Result, Value, invalid};
+use cinetik_core::{Result, Value, invalid};
+use cinetik_distributed::Communicator;
 use cinetik_graph::execute::{Arguments, Computation};
 use cinetik_graph::{Function, Variable};
 use parking_lot::Mutex;
@@ -16,6 +17,7 @@ pub use builder::TrainerBuilder;
 use program::{Part, Variant};
 
 use crate::criterion::Criterion;
+use crate::distributed::Team;
 use crate::learner::run_formulas;
 use crate::progress::{Phase, Totals, Writers};
 use crate::timing::Specimen;
@@ -30,7 +32,7 @@ pub struct Trainer {
     function: Function,
     learners: Vec<Learner>,
     writers: Writers,
-    aggregator: Option<Box<dyn Aggregator>>,
+    team: Option<Team>,
     programs: Mutex<Vec<(Variant, Arc<Computation>)>>,
     previous: Mutex<Sums>,
     specimen: Specimen,
@@ -58,12 +60,6 @@ impl Step {
         self.sums.metric.as_ref().ok_or_else(no_metric)?;
         Ok(self.sums.totals()?.mean_metric())
     }
-}
-
-/// Stands between the backward pass and the learners, where several workers add up what they found.
-pub trait Aggregator: Send + Sync {
-    /// Turns this worker's summed gradients, those of each learner in turn, and its `sums` into those of all workers.
-    fn aggregate(&self, gradients: &mut [Array], sums: &mut Sums) -> Result<()>;
 }
 
 fn no_metric() -> cinetik_core::Error {
@@ -103,29 +99,66 @@ impl Trainer {
         self.learners.iter().map(Learner::seen).max_by_key(|seen| seen.samples).unwrap_or_default()
     }
 
+    /// The workers who train together, if the learners are distributed.
+    pub fn communicator(&self) -> Option<&Communicator> {
+        self.team.as_ref().map(|team| &team.communicator)
+    }
+
+    /// The other workers, once the warm start is over.
+    pub(crate) fn sharing(&self) -> Option<&Team> {
+        self.team.as_ref().filter(|team| team.is_due())
+    }
+
+    /// Leaves all workers with the same weights, by ending block momentum's block early. All must call it.
+    pub fn synchronize(&self) -> Result<()> {
+        self.team.iter().try_for_each(Team::settle)
+    }
+
     /// Updates the parameters from one minibatch. After an error in the data, nothing has changed.
     ///
-    /// No arguments at all, as a reader gives at the end of its data, make a step that does nothing.
+    /// No arguments at all, as a reader gives at the end of its data, make a step that does nothing. A worker without
+    /// data takes part in the others' step that way, and learning goes on until none has any. The sums are of all workers.
     pub fn train_minibatch(&self, arguments: &Arguments) -> Result<Step> {
         self.step(arguments, false, &[])
     }
 
     /// The same for a minibatch that may end a sweep, as schedules need to know, and with the values of `outputs`.
     pub fn step(&self, arguments: &Arguments, ends_sweep: bool, outputs: &[Variable]) -> Result<Step> {
+        let _span = (!arguments.is_empty()).then(|| profiler::span("Training minibatch"));
+        let work = || self.learn(arguments, ends_sweep, outputs);
+        let mut step = match self.sharing() {
+            Some(team) => {
+                if !team.has_joined() && !arguments.is_empty() {
+                    // The first arguments settle inferred shapes.
+                    self.program(&self.parts(), outputs).bind(arguments)?;
+                }
+                team.join().and_then(|()| team.step(ends_sweep, work))?
+            }
+            None => work().inspect(|_| self.team.iter().for_each(Team::warm))?,
+        };
+        step.sums.metric.take_if(|_| self.evaluator.is_none());
+        *self.previous.lock() = step.sums.clone();
+        if step.sums.samples > 0 {
+            self.writers.record(Phase::Training, &step.sums)?;
+        }
+        Ok(step)
+    }
+
+    /// This worker's own part of a step.
+    fn learn(&self, arguments: &Arguments, ends_sweep: bool, outputs: &[Variable]) -> Result<Step> {
         if arguments.is_empty() {
-            *self.previous.lock() = Sums::default();
             return Ok(Step::default());
         }
-        let _span = profiler::span("Training minibatch");
-        let parts: SmallVec<[Part; 4]> = self.learners.iter().map(|learner| self.part_of(learner)).collect();
+        let parts = self.parts();
         let with_part =
             |wanted| self.learners.iter().zip(&parts).filter(move |(_, part)| **part == wanted).map(|it| it.0);
         let program = self.program(&parts, outputs);
         let bound = program.bind(arguments)?;
         self.specimen.keep(arguments);
         let samples = bound.sample_count(&self.loss.counted)?;
-        if samples == 0 && self.aggregator.is_none() {
-            return Err(invalid!("the minibatch has no samples of the loss {}", self.loss.value));
+        if samples == 0 {
+            let no_samples = || invalid!("the minibatch has no samples of the loss {}", self.loss.value);
+            return self.team.as_ref().map(|_| Step::default()).ok_or_else(no_samples);
         }
         self.announce_rates()?;
 
@@ -133,22 +166,18 @@ impl Trainer {
         let mut results = run_formulas(bound, &fused, Vec::new(), samples, ends_sweep)?.into_iter();
         let outputs = results.by_ref().take(outputs.len()).collect();
         let mut arrays = results.map(|result| result.data().clone());
-        let mut sums =
-            Sums { samples, loss: arrays.next(), metric: self.evaluator.as_ref().and_then(|_| arrays.next()) };
+        let sums = Sums { samples, loss: arrays.next(), metric: self.evaluator.as_ref().and_then(|_| arrays.next()) };
 
-        let mut gradients: Vec<_> = arrays.collect();
-        if let Some(aggregator) = &self.aggregator {
-            aggregator.aggregate(&mut gradients, &mut sums)?;
-        }
-        let (mut updated, mut rest) = (!fused.is_empty(), &gradients[..]);
+        let mut updated = !fused.is_empty();
         for learner in with_part(Part::Separate) {
-            let own;
-            (own, rest) = rest.split_at(learner.parameters().len());
-            updated |= learner.update(own, sums.samples, ends_sweep)?;
+            let gradients = arrays.by_ref().take(learner.parameters().len()).map(Into::into).collect();
+            updated |= learner.apply(gradients, samples, ends_sweep)?;
         }
-        *self.previous.lock() = sums.clone();
-        self.writers.record(Phase::Training, &sums)?;
         Ok(Step { updated, sums, outputs })
+    }
+
+    fn parts(&self) -> SmallVec<[Part; 4]> {
+        self.learners.iter().map(|learner| self.part_of(learner)).collect()
     }
 
     fn announce_rates(&self) -> Result<()> {
@@ -158,8 +187,7 @@ impl Trainer {
 
     /// The compiled plan of a step on such arguments, as text.
     pub fn plan(&self, arguments: &Arguments) -> Result<String> {
-        let parts: Vec<_> = self.learners.iter().map(|learner| self.part_of(learner)).collect();
-        self.program(&parts, &[]).bind(arguments)?.plan()
+        self.program(&self.parts(), &[]).bind(arguments)?.plan()
     }
 
     /// The metric's sum over one minibatch, and the number of its samples.

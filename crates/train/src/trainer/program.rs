@@ -7,6 +7,7 @@ use cinetik_graph::{Item, Operation, Variable, as_composite};
 
 use super::Trainer;
 use crate::Learner;
+use crate::distributed::gradients::Outlet;
 
 /// The part that a learner has in a step.
 #[derive(Clone, Copy, PartialEq)]
@@ -15,6 +16,8 @@ pub(super) enum Part {
     Fused,
     /// The program gives its gradients, and it runs afterwards.
     Separate,
+    /// The program sends its gradients to the other workers, and it runs on their sums.
+    Shared,
     /// Its rate is zero, so not even its gradients are computed.
     Resting,
 }
@@ -31,8 +34,9 @@ impl Trainer {
     pub(super) fn part_of(&self, learner: &Learner) -> Part {
         match learner.formula() {
             _ if learner.is_resting() => Part::Resting,
-            Some(_) if self.aggregator.is_none() => Part::Fused,
-            _ => Part::Separate,
+            _ if learner.exchange().is_some() && self.sharing().is_some() => Part::Shared,
+            Some(_) => Part::Fused,
+            None => Part::Separate,
         }
     }
 
@@ -53,10 +57,9 @@ impl Trainer {
     fn new_program(&self, parts: &[Part], outputs: Vec<Variable>) -> Computation {
         let metric = self.evaluator.as_ref().map(|evaluator| evaluator.metric().clone());
         let summed: Vec<_> = [self.loss.value.clone()].into_iter().chain(metric).collect();
-        let active =
-            self.learners.iter().cloned().zip(parts.iter().copied()).filter(|(_, part)| *part != Part::Resting);
-        let active: Vec<_> = active.collect();
-        let parameters = active.iter().flat_map(|(learner, _)| learner.parameters());
+        let learners = self.learners.iter().cloned().zip(parts.iter().copied()).zip(Outlet::all(&self.learners));
+        let active: Vec<_> = learners.filter(|((_, part), _)| *part != Part::Resting).collect();
+        let parameters = active.iter().flat_map(|((learner, _), _)| learner.parameters());
         let parameters: Vec<Variable> = parameters.cloned().map(Into::into).collect();
         let variables = [&summed, &outputs, std::slice::from_ref(&self.loss.counted)].concat();
         let watched = watched_inputs(&self.loss.value);
@@ -68,15 +71,16 @@ impl Trainer {
             let gradients = b.gradients(&summed[0], &[&parameters[..], &watched].concat())?;
             gradients[parameters.len()..].iter().for_each(|&gradient| b.keep(b.sum_all(gradient)));
             let (mut rest, mut first_array) = (&gradients[..], 0);
-            for (learner, part) in &active {
+            for ((learner, part), outlet) in &active {
                 let own;
                 (own, rest) = rest.split_at(learner.parameters().len());
-                match learner.formula().filter(|_| *part == Part::Fused) {
-                    Some(formula) => {
+                match (part, learner.formula(), outlet) {
+                    (Part::Fused, Some(formula), _) => {
                         formula.emit(b, own, first_array)?;
                         first_array += formula.array_count();
                     }
-                    None => results.extend(own),
+                    (Part::Shared, _, Some(outlet)) => outlet.emit(b, own)?,
+                    _ => results.extend(own),
                 }
             }
             Ok(results)
