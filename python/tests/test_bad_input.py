@@ -102,3 +102,8 @@ def test_a_value_of_the_wrong_shape_for_a_parameter():
 def test_a_gradient_that_was_not_asked_for(x):
     with pytest.raises(ValueError, match="'x'"):
         (x * C.parameter(2)).grad({x: [[1, 2]]}, [x])
+
+
+def test_a_window_of_nothing():
+    with pytest.raises(ValueError, match="Pooling.*window"):
+        C.pooling(C.input_variable((1, 4, 4)), C.MAX_POOLING, (0, 2))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::{Csr, DataType, Device, DeviceMemory, Element, Numbers, Result, Shape};
-use crate::{ensure, failed, invalid, try_filled, with_element};
+use crate::{ensure, failed, invalid, try_filled, try_owned, try_reserve, with_element};
 
 /// A dense or sparse row-major tensor. Clones share their numbers until one of them is written.
 #[derive(Clone)]
@@ -114,11 +114,14 @@ impl Array {
     /// Every element as `T` in row-major order: borrowed if the host holds them so, else converted or fetched.
     pub fn values<T: Element>(&self) -> Result<Cow<'_, [T]>> {
         Ok(match &*self.storage {
-            Storage::Dense(numbers) => numbers.to(),
+            Storage::Dense(numbers) => match T::slice(numbers) {
+                Some(same) => same.into(),
+                None => numbers.map(T::from_f64)?.into(),
+            },
             Storage::Sparse(matrix) => matrix.to_dense()?.into(),
             Storage::Device(memory) => {
                 let mut numbers = memory.download()?;
-                T::vec_mut(&mut numbers).map(std::mem::take).unwrap_or_else(|| numbers.to().into_owned()).into()
+                T::vec_mut(&mut numbers).map(std::mem::take).map_or_else(|| numbers.map(T::from_f64), Ok)?.into()
             }
         })
     }
@@ -128,7 +131,7 @@ impl Array {
         let held = self.data_type.computed_as();
         ensure!(held == T::DATA_TYPE, "an array of {} cannot be written as {}", self.data_type, T::DATA_TYPE);
         if !matches!(Arc::get_mut(&mut self.storage), Some(Storage::Dense(_))) {
-            self.storage = Arc::new(Storage::Dense(self.values::<T>()?.into_owned().into()));
+            self.storage = Arc::new(Storage::Dense(self.to_vec::<T>()?.into()));
         }
         self.version = next_version();
         match Arc::get_mut(&mut self.storage) {
@@ -150,7 +153,7 @@ impl Array {
 
     /// Every element as `T` in row-major order.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
-        self.values().map(Cow::into_owned)
+        try_owned(self.values()?)
     }
 
     pub fn to_ndarray<T: Element>(&self) -> Result<ndarray::ArrayD<T>> {
@@ -185,9 +188,9 @@ impl Array {
             return Ok(self.clone());
         }
         let storage = match &*self.storage {
-            Storage::Dense(numbers) => Storage::Dense(numbers.cast(data_type)),
-            Storage::Sparse(matrix) => Storage::Sparse(matrix.with_values(matrix.values().cast(data_type))),
-            Storage::Device(memory) => Storage::Dense(memory.download()?.cast(data_type)),
+            Storage::Dense(numbers) => Storage::Dense(numbers.cast(data_type)?),
+            Storage::Sparse(matrix) => Storage::Sparse(matrix.with_values(matrix.values().cast(data_type)?)),
+            Storage::Device(memory) => Storage::Dense(memory.download()?.cast(data_type)?),
         };
         Ok(Self::with_storage(self.shape.clone(), data_type, storage))
     }
@@ -214,7 +217,8 @@ impl Array {
             let rows = matrices.iter().flat_map(|(matrix, run)| run.iter().map(|part| (&**matrix, part.1.clone())));
             Storage::Sparse(Csr::stack::<T>(width, rows)?)
         } else {
-            let mut joined = Vec::with_capacity(count * width);
+            let mut joined = Vec::new();
+            try_reserve(&mut joined, count.saturating_mul(width))?;
             for run in runs {
                 let values = run[0].0.values::<T>()?;
                 run.iter().for_each(|(_, range)| joined.extend_from_slice(&values[range.start * width..range.end * width]));

@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::{Device, Error, Result};
+use crate::{Result, try_collect};
 
 /// The type of an array's elements. Those narrower than `Float32` are held and computed as `f32`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -95,11 +95,19 @@ impl Numbers {
     }
 
     /// The numbers rounded to `data_type`.
-    pub fn cast(&self, data_type: DataType) -> Self {
-        match data_type {
-            DataType::Float64 => Self::F64(self.to().into_owned()),
-            DataType::Float32 => Self::F32(self.to().into_owned()),
-            narrow => Self::F32(self.to().iter().map(|&x| narrow.round(x) as f32).collect()),
+    pub fn cast(&self, data_type: DataType) -> Result<Self> {
+        Ok(match data_type {
+            DataType::Float64 => Self::F64(self.map(|x| x)?),
+            DataType::Float32 => Self::F32(self.map(|x| x as f32)?),
+            narrow => Self::F32(self.map(|x| narrow.round(x) as f32)?),
+        })
+    }
+
+    /// A new vector with `convert` of each number, if memory can hold it.
+    pub(crate) fn map<T>(&self, convert: impl Fn(f64) -> T) -> Result<Vec<T>> {
+        match self {
+            Self::F32(values) => try_collect(values.iter().map(|&x| convert(x.into()))),
+            Self::F64(values) => try_collect(values.iter().map(|&x| convert(x))),
         }
     }
 }
@@ -163,13 +171,4 @@ macro_rules! with_element {
             $body
         }
     };
-}
-
-/// Like `vec![value; len]`, but a length that memory cannot hold is an error instead of an abort.
-pub fn try_filled<T: Clone>(len: usize, value: T) -> Result<Vec<T>> {
-    let mut values = Vec::new();
-    let bytes = len as u128 * size_of::<T>() as u128;
-    values.try_reserve_exact(len).map_err(|_| Error::OutOfMemory { device: Device::Cpu, bytes })?;
-    values.resize(len, value);
-    Ok(values)
 }

@@ -1,5 +1,6 @@
 //! The vocabulary that every layer of Cinetik shares: shapes, axes, arrays, values, dictionaries, devices and errors.
 
+mod allocate;
 mod array;
 mod axis;
 mod device;
@@ -11,12 +12,13 @@ mod shape;
 mod sparse;
 mod value;
 
+pub use allocate::{try_collect, try_filled, try_owned, try_reserve};
 pub use array::Array;
 pub use axis::Axis;
 pub use device::{Device, DeviceMemory};
 pub use dictionary::{Dictionary, DictionaryValue};
 pub use dims::Dims;
-pub use element::{DataType, Element, Numbers, try_filled};
+pub use element::{DataType, Element, Numbers};
 pub use error::{Error, Result};
 pub use shape::Shape;
 pub use sparse::Csr;

@@ -17,6 +17,8 @@ impl Shape {
     const UNKNOWN: usize = usize::MAX - 1;
     /// The most elements that a tensor may have, so that its size in bytes fits an `isize`.
     pub const MAX_SIZE: usize = isize::MAX as usize / 8;
+    /// The most dimensions that a variable may have.
+    pub const MAX_RANK: usize = 32;
 
     /// The shape of one number.
     pub fn scalar() -> Self {

@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use crate::{Element, Numbers, Result, Shape, ensure, try_filled};
+use crate::{Element, Numbers, Result, Shape, ensure, try_collect, try_filled};
 
 /// A sparse matrix in compressed rows. An index may repeat within a row; its values then add up.
 #[derive(Clone, Debug, PartialEq)]
@@ -93,10 +93,10 @@ impl Csr {
             .map(|(row, at)| (row * self.columns + self.indices[at] as usize, values[at]))
             .collect();
         entries.sort_by_key(|&(place, _)| place);
-        let offsets = (0..=size / columns).map(|row| entries.partition_point(|&(place, _)| place < row * columns));
+        let offsets = (0..size / columns + 1).map(|row| entries.partition_point(|&(place, _)| place < row * columns));
         let indices = entries.iter().map(|&(place, _)| (place % columns) as u32).collect();
-        let values = Numbers::F64(entries.iter().map(|&(_, value)| value).collect()).cast(self.values.data_type());
-        Self::new(columns, offsets.collect(), indices, values)
+        let values = Numbers::F64(entries.iter().map(|&(_, value)| value).collect()).cast(self.values.data_type())?;
+        Self::new(columns, try_collect(offsets)?, indices, values)
     }
 
     /// The given ranges of rows of several matrices, one after another.

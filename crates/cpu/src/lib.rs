@@ -3,6 +3,7 @@
 mod context;
 mod executor;
 mod memory;
+mod parallel;
 mod pool;
 mod routines;
 mod schedule;
@@ -11,6 +12,7 @@ use cinetik_core::{Array, Device, Result, with_element};
 use cinetik_ir::plan::Plan;
 use cinetik_ir::{Backend, Executable};
 pub use cinetik_kernels::InstructionSet;
+pub use parallel::map_in_parallel;
 
 pub use pool::{set_threads, share_cores, threads};
 

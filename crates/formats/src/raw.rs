@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use bytemuck::Pod;
-use cinetik_core::{Array, DataType, Result, Shape, ensure};
+use cinetik_core::{Array, DataType, Result, Shape, ensure, try_collect};
 use half::{bf16, f16};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +37,7 @@ impl From<DataType> for Encoding {
 /// Integers become `f64`, which holds them best.
 pub fn decode(encoding: Encoding, shape: Shape, bytes: &[u8]) -> Result<Array> {
     fn each<T: Pod, U>(bytes: &[u8], convert: impl Fn(T) -> U) -> Result<Vec<U>> {
-        Ok(numbers(bytes)?.into_iter().map(convert).collect())
+        try_collect(numbers(bytes)?.into_iter().map(convert))
     }
     match encoding {
         Encoding::F32 => Array::new(shape, numbers::<f32>(bytes)?),
@@ -57,7 +57,7 @@ pub fn decode(encoding: Encoding, shape: Shape, bytes: &[u8]) -> Result<Array> {
 
 fn numbers<T: Pod>(bytes: &[u8]) -> Result<Vec<T>> {
     ensure!(bytes.len().is_multiple_of(size_of::<T>()), "{} bytes are no whole count of numbers", bytes.len());
-    Ok(bytemuck::pod_collect_to_vec(bytes))
+    try_collect(bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned))
 }
 
 /// The bytes of `array` in its own type, borrowed if it is held so.

@@ -5,11 +5,12 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use cinetik_core::{Error, Result};
+use cinetik_core::{Error, Result, try_reserve};
 
 use crate::fault::{in_file, in_line, quoted};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+const MAX_LINE_BYTES: usize = 256 << 20;
 
 pub(crate) struct DataFile {
     file: File,
@@ -37,7 +38,9 @@ impl DataFile {
             let cause = format!("is cut short or damaged: it has {} bytes, but refers to bytes {range:?}", self.size);
             return Err(in_file(&self.path, cause));
         }
-        buffer.resize((range.end - range.start) as usize, 0);
+        let length = (range.end - range.start) as usize;
+        try_reserve(buffer, length.saturating_sub(buffer.len()))?;
+        buffer.resize(length, 0);
         ReadAt { file: &self.file, offset: range.start }.read_exact(buffer).map_err(Error::io(&self.path))
     }
 
@@ -116,6 +119,10 @@ impl Lines<'_> {
     pub fn next(&mut self) -> Result<Option<Line<'_>>> {
         let start = self.offset;
         self.read_line().map_err(Error::io(self.path))?;
+        if self.text.len() > MAX_LINE_BYTES {
+            let limit = MAX_LINE_BYTES >> 20;
+            return Err(in_file(self.path, format_args!("the line at byte {start} is over the limit of {limit} MiB")));
+        }
         self.number += 1;
         let line = Line { text: without_mark(&self.text), bytes: start..self.offset, number: self.number };
         Ok((self.offset > start).then_some(line))
@@ -133,7 +140,7 @@ impl Lines<'_> {
             if is_return && self.reader.fill_buf()?.first() == Some(&b'\n') {
                 self.skip(1);
             }
-            if end.is_some() || used == 0 {
+            if end.is_some() || used == 0 || self.text.len() > MAX_LINE_BYTES {
                 return Ok(());
             }
         }

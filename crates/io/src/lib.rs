@@ -24,6 +24,7 @@ mod config;
 mod ctf;
 mod fault;
 mod file;
+mod fork;
 pub mod image;
 mod memory;
 mod minibatch;

@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::fmt;
 
 use cinetik_core::{DataType, Result, Shape, ensure};
@@ -69,8 +70,9 @@ impl fmt::Display for StreamInformation {
 /// Checks that there are streams, that their names differ, and that at most one defines the minibatch size.
 pub(crate) fn check_streams(streams: &[StreamInformation]) -> Result<()> {
     ensure!(!streams.is_empty(), "a reader needs at least one stream");
-    for (i, stream) in streams.iter().enumerate() {
-        ensure!(streams[..i].iter().all(|other| other.name != stream.name), "two streams are named '{}'", stream.name);
+    let mut names = HashSet::new();
+    for stream in streams {
+        ensure!(names.insert(&stream.name), "two streams are named '{}'", stream.name);
     }
     let defining: Vec<_> = streams.iter().filter(|stream| stream.defines_minibatch_size).map(|s| &s.name).collect();
     ensure!(defining.len() <= 1, "only one stream may define the minibatch size, but {defining:?} do");

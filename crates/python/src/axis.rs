@@ -73,6 +73,7 @@ impl PyAxis {
         Self(Axis::unique_sequence(name))
     }
 
+    /// What the axis is called.
     #[getter]
     fn name(&self) -> String {
         match &self.0 {
@@ -90,16 +91,19 @@ impl PyAxis {
         self.is_static_axis() || self.is_sequence_axis()
     }
 
+    /// Whether it is an axis of a sample, known by its index.
     #[getter]
     fn is_static_axis(&self) -> bool {
         matches!(self.0, Axis::Static(_) | Axis::NewLeading)
     }
 
+    /// Whether it counts the items of a minibatch.
     #[getter]
     fn is_batch_axis(&self) -> bool {
         self.0 == Axis::Batch
     }
 
+    /// Whether it counts the steps of sequences.
     #[getter]
     fn is_sequence_axis(&self) -> bool {
         self.0.is_sequence()

@@ -1,6 +1,7 @@
 //! Model and dictionary files.
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::path::PathBuf;
 
 use cinetik_core::Dictionary;
@@ -44,7 +45,9 @@ fn save_model(model: &Object<'_>, path: PathBuf, format: &str) -> Result<()> {
 #[pyfunction]
 fn model_bytes<'py>(model: &Object<'py>) -> Result<Bound<'py, PyBytes>> {
     let root = function(model)?;
-    Ok(PyBytes::new(model.py(), &compute(model.py(), || cinetik_formats::to_bytes(&root))?))
+    let bytes = compute(model.py(), || cinetik_formats::to_bytes(&root))?;
+    // Unlike `new`, this raises `MemoryError`.
+    Ok(PyBytes::new_with_writer(model.py(), bytes.len(), |out| Ok(out.write_all(&bytes)?))?)
 }
 
 #[pyfunction]
@@ -65,15 +68,18 @@ impl PyDictionary {
         Self::default()
     }
 
+    /// Reads a model, checkpoint or dictionary file.
     #[staticmethod]
     fn load(py: Python<'_>, filename: PathBuf) -> Result<Self> {
         compute(py, || dictionary::load(filename)).map(Self)
     }
 
+    /// Replaces the file atomically.
     fn save(&self, py: Python<'_>, filename: PathBuf) -> Result<()> {
         compute(py, || dictionary::save(&self.0, filename))
     }
 
+    /// The names of the entries, sorted.
     fn keys(&self) -> Vec<String> {
         self.0.keys().cloned().collect()
     }

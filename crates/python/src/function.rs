@@ -43,21 +43,25 @@ impl PyFunction {
         variables_to_py(this.py(), function(this)?.inputs())
     }
 
+    /// The variables that training changes, in blocks too.
     #[getter]
     fn parameters<'py>(this: &Bound<'py, Self>) -> Result<Bound<'py, PyTuple>> {
         variables_to_py(this.py(), function(this)?.parameters())
     }
 
+    /// The variables whose values training leaves alone, in blocks too.
     #[getter]
     fn constants<'py>(this: &Bound<'py, Self>) -> Result<Bound<'py, PyTuple>> {
         variables_to_py(this.py(), function(this)?.constants())
     }
 
+    /// The variables that are still to be replaced.
     #[getter]
     fn placeholders<'py>(this: &Bound<'py, Self>) -> Result<Bound<'py, PyTuple>> {
         variables_to_py(this.py(), function(this)?.placeholders())
     }
 
+    /// The variables that it computes.
     #[getter]
     fn outputs<'py>(this: &Bound<'py, Self>) -> Result<Bound<'py, PyTuple>> {
         variables_to_py(this.py(), function(this)?.outputs())

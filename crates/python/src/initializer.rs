@@ -13,6 +13,7 @@ pub struct PyInitializer(pub Initializer);
 
 #[pymethods]
 impl PyInitializer {
+    /// Draws from the distribution of this name.
     #[staticmethod]
     fn random(distribution: &str, scale: f64, seed: Option<u64>) -> Result<Self> {
         let known = Distribution::ALL.into_iter().find(|known| format!("{known:?}") == distribution);
@@ -22,11 +23,13 @@ impl PyInitializer {
         Ok(Self(seed.into_iter().fold(random, Initializer::with_seed)))
     }
 
+    /// The kernel that upsamples by linear interpolation.
     #[staticmethod]
     fn bilinear(width: usize, height: usize) -> Self {
         Self(Initializer::Bilinear { width, height })
     }
 
+    /// The same, told which axes are outputs and which a filter's.
     fn with_ranks(&self, output_rank: Option<isize>, filter_rank: Option<usize>) -> Self {
         Self(self.0.clone().with_ranks(output_rank, filter_rank))
     }

@@ -19,6 +19,7 @@ use crate::view::PyView;
 #[pyclass(name = "Value", module = "cntk.core", frozen, subclass)]
 pub struct PyValue {
     value: Value,
+    /// Whether it was made read-only.
     #[pyo3(get)]
     is_read_only: bool,
     /// Set by the next call of the function that gave this value.
@@ -156,16 +157,19 @@ impl PyValue {
         convert::shape_to_py(py, &self.value()?.shape())
     }
 
+    /// The type of the elements.
     #[getter]
     fn dtype<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
         convert::data_type_to_py(py, self.value.data_type())
     }
 
+    /// Where the elements are.
     #[getter]
     fn device(&self) -> PyDevice {
         PyDevice(self.value.data().device())
     }
 
+    /// Whether only the elements that are not zero are stored.
     #[getter]
     fn is_sparse(&self) -> bool {
         self.value.data().is_sparse()

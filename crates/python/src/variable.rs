@@ -39,6 +39,7 @@ impl PyVariable {
         convert::axes_to_py(py, &self.0.dynamic_axes().to_vec())
     }
 
+    /// The name that it was given, which need not be unique.
     #[getter]
     fn name(&self) -> &str {
         self.0.name()
@@ -56,36 +57,43 @@ impl PyVariable {
         function_to_py(py, self.0.owner().ok_or_else(|| failed!("{} has no owner, as it is not an output", self.0))?)
     }
 
+    /// Whether it holds a value that training leaves alone.
     #[getter]
     fn is_constant(&self) -> bool {
         self.0.is_constant()
     }
 
+    /// Whether each minibatch gives its value.
     #[getter]
     fn is_input(&self) -> bool {
         self.0.is_input()
     }
 
+    /// Whether a function computes it.
     #[getter]
     fn is_output(&self) -> bool {
         self.0.is_output()
     }
 
+    /// Whether it holds a value that training changes.
     #[getter]
     fn is_parameter(&self) -> bool {
         self.0.is_parameter()
     }
 
+    /// Whether it stands for a variable that is supplied later.
     #[getter]
     fn is_placeholder(&self) -> bool {
         self.0.is_placeholder()
     }
 
+    /// Whether only the elements that are not zero are stored.
     #[getter]
     fn is_sparse(&self) -> bool {
         self.0.is_sparse()
     }
 
+    /// Whether a backward pass can reach it.
     #[getter]
     fn needs_gradient(&self) -> bool {
         self.0.needs_gradient()

@@ -14,6 +14,7 @@ use crate::{convert, dlpack};
 #[pyclass(name = "NDArrayView", module = "cntk.core", frozen, subclass)]
 pub struct PyView {
     pub array: Array,
+    /// Whether it was made read-only.
     #[pyo3(get)]
     is_read_only: bool,
 }
@@ -130,21 +131,25 @@ impl PyView {
         convert::dense_to_py(py, &self.array)
     }
 
+    /// The dimensions, outermost first.
     #[getter]
     fn shape<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyTuple>> {
         convert::shape_to_py(py, self.array.shape())
     }
 
+    /// The type of the elements.
     #[getter]
     fn dtype<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
         convert::data_type_to_py(py, self.array.data_type())
     }
 
+    /// Where the elements are.
     #[getter]
     fn device(&self) -> PyDevice {
         PyDevice(self.array.device())
     }
 
+    /// Whether only the elements that are not zero are stored.
     #[getter]
     fn is_sparse(&self) -> bool {
         self.array.is_sparse()

@@ -1,9 +1,9 @@
 //! Hands rows to a host op, and takes its results back.
 
-use cinetik_core::{Array, Result, ensure};
+use cinetik_core::{Array, Result, ensure, try_collect};
 use cinetik_ir::plan::{Kernel, View};
 use cinetik_ir::{HostContext, Type};
-use cinetik_kernels::Real;
+use cinetik_kernels::{Real, Span};
 
 use super::{Cost, Routine};
 use crate::context::Context;
@@ -25,7 +25,8 @@ impl<T: Real> Routine<T> for Host {
             };
             (ty.array_shape(rows), span.take(rows * ty.width()))
         };
-        let args = self.kernel.reads.iter().map(place).map(|(shape, span)| Array::new(shape, span.to_vec()));
+        let copy = |span: Span<T>| try_collect((0..span.len()).map(|i| span.get(i)));
+        let args = self.kernel.reads.iter().map(place).map(|(shape, span)| Array::new(shape, copy(span)?));
         let op = &frame.plan.signature.hosts[self.index];
         let known = HostContext { rows: frame.rows, step: context.step, seeds: frame.seeds, memo: frame.memo };
         let (results, wanted) = (op.run(&args.collect::<Result<Vec<_>>>()?, &known)?, self.kernel.writes.len());

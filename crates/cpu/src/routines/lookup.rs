@@ -1,6 +1,6 @@
 //! Routines whose addresses depend on the data.
 
-use cinetik_core::{Result, ensure};
+use cinetik_core::{Result, ensure, try_reserve};
 use cinetik_ir::Reduction;
 use cinetik_ir::plan::{Kernel, View};
 use cinetik_kernels::{Real, Span};
@@ -78,7 +78,8 @@ impl<T: Real> Routine<T> for TopK {
     fn run(&self, context: &Context<T>) -> Result<()> {
         let (x, out) = (&self.0.reads[0], &self.0.writes[0]);
         let (length, k) = (x.line().0, out.line().0);
-        let mut order: Vec<(f64, usize)> = Vec::with_capacity(length);
+        let mut order: Vec<(f64, usize)> = Vec::new();
+        try_reserve(&mut order, length)?;
         let before = |a: &(f64, usize), b: &(f64, usize)| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1));
         for line in context.part.share(context.rows.len() * out.width() / k, 1) {
             let (x, out) = (context.at(x).skip(line * length), context.at(out).skip(line * k));

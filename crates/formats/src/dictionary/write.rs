@@ -1,7 +1,7 @@
 use std::io::{self, Write};
 
 use cinetik_core::{Array, Axis, DataType, Dictionary, DictionaryValue, Result, Shape};
-use cinetik_core::{ensure, failed, with_element};
+use cinetik_core::{ensure, failed, try_reserve, with_element};
 use prost::encoding::encode_varint;
 
 use super::schema::{self, DETACHED, FORMAT_VERSION, ITEMS, Key, MAX_DEPTH, MAX_MESSAGE, VERSION};
@@ -59,7 +59,8 @@ impl Encoded {
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let mut bytes = Vec::with_capacity((self.0.size + CHECKSUM_BYTES) as usize);
+        let mut bytes = Vec::new();
+        try_reserve(&mut bytes, (self.0.size + CHECKSUM_BYTES) as usize)?;
         self.write(&mut bytes).map_err(|error| failed!("{error}"))?;
         Ok(bytes)
     }

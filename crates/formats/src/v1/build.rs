@@ -15,8 +15,9 @@ use crate::order::inputs_first;
 /// The model's outputs are the network's results and the nodes that no other reads, in the order of their names.
 pub fn build(network: &Network) -> Result<Function> {
     let nodes = &network.nodes;
-    let read: HashSet<_> = nodes.iter().flat_map(|node| &node.inputs).collect();
-    let mut roots: Vec<_> = (0..nodes.len()).filter(|place| !read.contains(place)).collect();
+    let mut readers = vec![0; nodes.len()];
+    nodes.iter().flat_map(|node| &node.inputs).for_each(|&input| readers[input] += 1);
+    let mut roots: Vec<_> = (0..nodes.len()).filter(|&place| readers[place] == 0).collect();
     roots.extend(&network.results);
     roots.retain(|&root| !nodes[root].inputs.is_empty() && !matches!(nodes[root].op, Op::Statistic(_)));
     roots.sort_by_key(|&root| &nodes[root].name);
@@ -26,7 +27,7 @@ pub fn build(network: &Network) -> Result<Function> {
     let delayed = |node: &Node| usize::from(matches!(node.op, Op::Delay { .. })).min(node.inputs.len());
     let starts = roots.iter().chain(nodes.iter().flat_map(|node| &node.inputs[..delayed(node)])).copied().collect();
     let order = inputs_first(starts, |&place| nodes[place].inputs[delayed(&nodes[place])..].to_vec());
-    let mut builder = Builder { nodes, built: vec![None; nodes.len()], delayed: Vec::new() };
+    let mut builder = Builder { nodes, readers, built: vec![None; nodes.len()], delayed: Vec::new() };
     for place in order {
         let node = &nodes[place];
         let variable = builder.node(node).map_err(|error| error.within(format_args!("node '{}'", node.name)))?;
@@ -45,6 +46,8 @@ pub fn build(network: &Network) -> Result<Function> {
 
 struct Builder<'a> {
     nodes: &'a [Node],
+    /// How often each node is an input.
+    readers: Vec<usize>,
     built: Vec<Option<Variable>>,
     /// The placeholder that each delay reads, and the node that it stands for.
     delayed: Vec<(Variable, usize)>,
@@ -95,8 +98,7 @@ impl Builder<'_> {
     /// Input `index` of `node` under `shape`. Weights that only this node reads take that shape themselves.
     fn weights(&mut self, node: &Node, index: usize, weights: Variable, shape: Shape) -> Result<Variable> {
         let place = node.inputs[index];
-        let readers = self.nodes.iter().flat_map(|node| &node.inputs).filter(|&&input| input == place);
-        if weights.has_value() && readers.count() == 1 {
+        if weights.has_value() && self.readers[place] == 1 {
             return self.revalue(place, weights.value()?.reshape(shape)?);
         }
         shaped(weights, shape)

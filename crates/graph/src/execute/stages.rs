@@ -1,6 +1,6 @@
 //! Finds, before the main program runs, the lengths and shapes that depend on data.
 
-use cinetik_core::{Result, Sequences, Shape, Value, ensure, invalid};
+use cinetik_core::{Result, Sequences, Shape, Value, ensure, invalid, try_reserve};
 use cinetik_ir::{Extent, Layout, RowMatrix, Space};
 
 use super::minibatch::Minibatch;
@@ -91,7 +91,7 @@ impl Stage {
                 let (counts, from) = (values[0].to_vec::<f64>()?, minibatch.sequences(flat.space_of(step.inputs[0])));
                 let total: f64 = counts.iter().map(|count| count.max(0.0)).sum();
                 ensure!(total <= MOST_STEPS, "the condition asks for {total} steps, which is over {MOST_STEPS}");
-                let chosen = from.ranges().map(|run| repeated(&counts[run])).collect();
+                let chosen = from.ranges().map(|run| repeated(&counts[run])).collect::<Result<_>>()?;
                 self.select(flat, &from, chosen, minibatch)
             }
             (Task::Slice(ends), _) => {
@@ -146,11 +146,13 @@ impl Stage {
 }
 
 /// Each position as often as `counts` says. Fractions add up along the sequence.
-fn repeated(counts: &[f64]) -> Vec<usize> {
+fn repeated(counts: &[f64]) -> Result<Vec<usize>> {
     let (mut positions, mut due) = (Vec::new(), 0.0);
     for (position, count) in counts.iter().enumerate().filter(|(_, count)| !count.is_nan()) {
         due += count;
-        positions.resize(positions.len().max(due.ceil() as usize), position);
+        let more = (due.ceil() as usize).saturating_sub(positions.len());
+        try_reserve(&mut positions, more)?;
+        positions.extend(std::iter::repeat_n(position, more));
     }
-    positions
+    Ok(positions)
 }

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use cinetik_core::{Dictionary, Result, ensure};
 use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
 
 use super::infer::{self, Trust};
 use super::walk;
@@ -12,6 +13,8 @@ use crate::{Function, Operation, Type, Variable, as_composite};
 
 /// Work on a block recurses into the blocks inside it, which this bounds.
 const DEEPEST: usize = 64;
+/// Blocks may share a body, so a few nested ones could stand for any number of ops.
+const MOST_OPS: usize = 1 << 20;
 
 /// The inside of a block. The block's inputs are the body's parameters and constants, then one for each placeholder.
 pub struct Block {
@@ -21,6 +24,8 @@ pub struct Block {
     values: Vec<Variable>,
     attributes: Dictionary,
     depth: usize,
+    /// How many ops it has once all blocks are inlined.
+    ops: usize,
     pub(super) has_delay: bool,
     /// The body's types follow the block's inputs, so only one function can use it.
     claimed: AtomicBool,
@@ -38,23 +43,29 @@ impl Block {
     /// A block whose `body` has no arguments but `placeholders`.
     pub fn new(op_name: &str, body: &Function, placeholders: Vec<Variable>) -> Result<Self> {
         let body = as_composite(body, "");
-        for (index, placeholder) in placeholders.iter().enumerate() {
+        let mut mapped = FxHashSet::default();
+        for placeholder in &placeholders {
             ensure!(placeholder.is_placeholder(), "block {op_name}: argument {placeholder} is not a placeholder");
-            ensure!(!placeholders[..index].contains(placeholder), "block {op_name}: {placeholder} is mapped twice");
+            ensure!(mapped.insert(placeholder.id()), "block {op_name}: {placeholder} is mapped twice");
         }
         let (values, arguments): (Vec<_>, Vec<_>) = body.stored_inputs().into_iter().partition(Variable::has_value);
         for argument in arguments {
             ensure!(argument.is_placeholder(), "block {op_name}: its body uses {argument}, which is no placeholder");
-            ensure!(placeholders.contains(&argument), "block {op_name}: nothing is mapped to {argument} of its body");
+            ensure!(mapped.contains(&argument.id()), "block {op_name}: nothing is mapped to {argument} of its body");
         }
-        let (mut depth, mut has_delay) = (1, false);
+        let (mut depth, mut ops, mut has_delay) = (1, 0, false);
         for operation in walk::nodes(&body.root, |_| true).iter().map(|node| node.operation()) {
             has_delay |= operation.delays(0);
+            ops += 1;
             if let Operation::Block(inner) = operation {
-                depth = depth.max(inner.depth + 1);
+                (depth, ops) = (depth.max(inner.depth + 1), ops + inner.ops);
             }
         }
         ensure!(depth <= DEEPEST, "block {op_name}: blocks may lie at most {DEEPEST} deep in one another");
+        ensure!(
+            ops <= MOST_OPS,
+            "block {op_name} has {ops} ops with those of the blocks in it: the limit is {MOST_OPS}"
+        );
         Ok(Self {
             op_name: op_name.into(),
             body,
@@ -62,6 +73,7 @@ impl Block {
             values,
             attributes: Dictionary::new(),
             depth,
+            ops,
             has_delay,
             claimed: false.into(),
             inferred_for: Mutex::default(),

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use cinetik_core::{Axis, DataType, Result, Shape, invalid};
+use cinetik_core::{Axis, DataType, Result, Shape, ensure, invalid};
 
 /// The axes of a variable whose lengths each minibatch sets.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -138,8 +138,10 @@ impl Type {
         self.shape.is_unknown() || self.shape.has_inferred_dimension()
     }
 
-    /// Fails if the dimensions that are settled already make too many elements.
+    /// Fails if there are too many dimensions, or those that are settled already make too many elements.
     pub(crate) fn check_size(&self) -> Result<()> {
+        let rank = self.shape.rank();
+        ensure!(rank <= Shape::MAX_RANK, "a shape of rank {rank} is over the limit of {}", Shape::MAX_RANK);
         let sizes: Shape = self.shape.iter().copied().filter(|&dim| Shape::is_size(dim)).collect();
         sizes.total_size().map(drop)
     }

@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 
 use cinetik_core::{Dictionary, Result, Shape, ensure};
+use cinetik_cpu::map_in_parallel;
 use cinetik_ir::{self as ir, HostContext, Id, Reduction, Space};
-use rayon::prelude::*;
 
 use super::geometry::unify_shapes;
 use super::host::on_host;
@@ -105,7 +105,8 @@ impl Family for Alignment {
                 let run = move |args: &[Vec<f64>], context: &HostContext| {
                     let [given, wanted] = [0, 1].map(|i| editing.tokens(&args[i], &sequences(context, spaces[i])));
                     ensure!(given.len() == wanted.len(), "{} sequences meet {}", given.len(), wanted.len());
-                    let edits: usize = given.par_iter().zip(&wanted).map(|(a, b)| editing.count(a, b)).sum();
+                    let edits: usize =
+                        map_in_parallel(given.len(), |i| editing.count(&given[i], &wanted[i])).iter().sum();
                     let length: usize = wanted.iter().map(Vec::len).sum();
                     // Scaled by the steps, by which a trainer divides, so that it reports edits per token.
                     Ok([vec![edits as f64 * args[0].len() as f64 / length.max(1) as f64]])
@@ -172,7 +173,8 @@ fn ctc(b: &Lowering, labels: Id, scores: Id, blank: usize, delay: Option<usize>)
             Trellis::new(&labels, blank, delay).align(&frames)
         };
         let sequences = sequences(context, space);
-        let (losses, shares): (Vec<f64>, Vec<_>) = sequences.par_iter().map(align).unzip();
+        let (losses, shares): (Vec<f64>, Vec<_>) =
+            map_in_parallel(sequences.len(), |i| align(&sequences[i])).into_iter().unzip();
         let mut occupancy = vec![0.0; args[0].len()];
         for (row, shares) in sequences.iter().flatten().zip(shares.iter().flat_map(|all| all.chunks(classes))) {
             occupancy[row * classes..][..classes].copy_from_slice(shares);

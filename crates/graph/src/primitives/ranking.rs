@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 
 use cinetik_core::{Dictionary, Result, Shape, ensure};
+use cinetik_cpu::map_in_parallel;
 use cinetik_ir::{self as ir, Id};
-use rayon::prelude::*;
 
 use super::host::{in_space, on_host};
 use super::{Family, OpCode};
@@ -59,11 +59,9 @@ impl Ranking {
             end += group.len();
             end - group.len()..end
         });
-        let (measures, slopes): (Vec<f64>, Vec<_>) = groups
-            .collect::<Vec<_>>()
-            .into_par_iter()
-            .map(|rows| self.measure(&args[0][rows.clone()], &args[1][rows]))
-            .unzip();
+        let groups: Vec<_> = groups.collect();
+        let measure = |i: usize| self.measure(&args[0][groups[i].clone()], &args[1][groups[i].clone()]);
+        let (measures, slopes): (Vec<f64>, Vec<_>) = map_in_parallel(groups.len(), measure).into_iter().unzip();
         let mean = measures.iter().sum::<f64>() / measures.len().max(1) as f64;
         let share = if self == Self::LambdaRank { 1.0 - mean } else { mean };
         [vec![100.0 * share * end as f64], slopes.concat()]

@@ -2,9 +2,9 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use cinetik_core::{DataType, Dictionary, Result, Shape, ensure};
+use cinetik_core::{DataType, Dictionary, Result, Shape, ensure, try_collect};
+use cinetik_cpu::map_in_parallel;
 use cinetik_ir::{self as ir, Builder, Id};
-use rayon::prelude::*;
 
 use super::geometry::require;
 use super::host::{in_space, on_host};
@@ -93,8 +93,9 @@ impl Grid {
         let (area, picks) = (self.pixels[0] * self.pixels[1], count * height * width);
         let found = ir::Type::new(b.space(image), [channels, picks]);
         let [places] = on_host(b, "ROIPooling", &[image, regions], [found], move |args, _| {
-            let planes = args[0].par_chunks(area).enumerate().flat_map_iter(|(index, plane)| {
-                (0..picks).map(move |pick| {
+            let planes = map_in_parallel(args[0].len() / area, |index| {
+                let plane = &args[0][index * area..][..area];
+                try_collect((0..picks).map(|pick| {
                     let region = &args[1][4 * (index / channels * count + pick / (height * width))..];
                     let (rows, columns) =
                         (self.span(region, 0, pick / width % height), self.span(region, 1, pick % width));
@@ -102,9 +103,9 @@ impl Grid {
                     pixels
                         .reduce(|best, at| if plane[at] > plane[best] { at } else { best })
                         .map_or(-1.0, |at| at as f64)
-                })
+                }))
             });
-            Ok([planes.collect()])
+            Ok([planes.into_iter().collect::<Result<Vec<_>>>()?.concat()])
         });
         let picked = b.gather(b.reshape(image, [channels, area, 1]), b.max(places, 0.0));
         let picked = b.select(b.less(places, 0.0), 0.0, b.reshape(picked, [channels, picks]));

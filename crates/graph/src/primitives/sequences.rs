@@ -157,7 +157,10 @@ impl Family for Sequencing {
                 ensure!(is_number(x), "a condition has one number for each step, not shape {x}");
                 vec![Shape::scalar()]
             }
-            Self::PackedIndex => vec![Shape::scalar()],
+            Self::PackedIndex => {
+                ensure!(inputs[1].is_scalar(), "an index is one number for each step, not shape {}", inputs[1]);
+                vec![Shape::scalar()]
+            }
             Self::GatherPacked | Self::ScatterPacked | Self::Reconcile => vec![x.clone()],
             Self::Unpack { mask: true, .. } => vec![free.append(x), free],
             Self::Unpack { .. } | Self::UnpackBatch => vec![free.append(x)],

@@ -130,6 +130,24 @@ fn blocks_check_their_arguments() {
 }
 
 #[test]
+fn blocks_that_share_a_body_cannot_double_for_ever() {
+    let p = Variable::typed_placeholder("p", Type::batch(1));
+    let double = |body: Function, _| {
+        let (inner, outer) = (body.arguments().remove(0), Variable::placeholder(""));
+        let [one, other] = [0, 1].map(|_| as_block(&body, &[(inner.clone(), outer.clone())], "B", ""));
+        one? + other?
+    };
+    assert_fails((0..40).try_fold(tanh(&p).unwrap(), double), "the limit is 1048576");
+}
+
+#[test]
+fn a_rank_has_a_limit() {
+    let x = Variable::input("x", Type::batch([1; 32])).unwrap();
+    assert_fails(cinetik_graph::ops::expand_dims(&x, 0), "rank 33 is over the limit of 32");
+    assert_fails(Variable::input("x", Type::batch([1; 33])), "rank 33 is over the limit of 32");
+}
+
+#[test]
 fn search_enters_blocks_to_a_depth() {
     let inner = |[x]: &[Variable; 1]| tanh::with().name("inner").of(x);
     let f = Function::block_of("B", [items("x")], "outer", inner).unwrap();

@@ -6,20 +6,11 @@ use cinetik_core::Result;
 use serde_json::{Value as Json, json};
 
 use crate::case::{self, Built, op_of, walk};
+use crate::dice::Dice;
 
 const ROUNDS: u64 = 12;
 
-struct Dice {
-    seed: u64,
-    throws: u64,
-}
-
 impl Dice {
-    fn below(&mut self, limit: usize) -> usize {
-        self.throws += 1;
-        (cinetik_ir::random::uniform(self.seed, self.throws) * limit as f32) as usize
-    }
-
     fn argument(&mut self) -> Json {
         const INTEGERS: [i64; 13] = [i64::MIN, -100, -3, -2, -1, 0, 1, 2, 3, 4, 7, 1 << 62, i64::MAX];
         let integer = |dice: &mut Self| json!(INTEGERS[dice.below(INTEGERS.len())]);
@@ -80,7 +71,7 @@ fn damaged_calls_fail_cleanly() {
     for (index, case) in case::all().iter().enumerate() {
         for round in 0..ROUNDS {
             let mut case = json!({"op": case["op"], "args": case["args"], "kwargs": case["kwargs"]});
-            Dice { seed: round << 16 | index as u64, throws: 0 }.damage(&mut case);
+            Dice::new(round << 16 | index as u64).damage(&mut case);
             let attempt = || -> Result<_> { Built::new(&case)?.run(true) };
             tried += 1;
             match catch_unwind(AssertUnwindSafe(attempt)) {

@@ -1,4 +1,4 @@
-use cinetik_core::{Array, Csr, Device, Element, Error, Numbers, Result, Shape, ensure, with_element};
+use cinetik_core::{Array, Csr, Element, Numbers, Result, Shape, ensure, try_reserve, with_element};
 
 use crate::StreamInformation;
 
@@ -30,10 +30,9 @@ impl Samples {
         let width = if stream.shape.is_concrete() { stream.width()? } else { 0 };
         let mut values = spare.unwrap_or_else(|| with_element!(stream.data_type, T => Vec::<T>::new().into()));
         let room = expected.saturating_mul(if stream.is_sparse { 1 } else { width });
-        let bytes = room as u128 * stream.data_type.computed_as().size() as u128;
         with_numbers!(&mut values, values => {
             values.clear();
-            values.try_reserve_exact(room).map_err(|_| Error::OutOfMemory { device: Device::Cpu, bytes })?;
+            try_reserve(values, room)?;
         });
         let sparse = stream.is_sparse.then(|| (vec![0], Vec::new()));
         Ok(Self { shape: stream.shape.clone(), width, count: 0, values, sparse, held: Vec::new() })
@@ -50,6 +49,7 @@ impl Samples {
         self.release();
         self.count += 1;
         with_numbers!(&mut self.values, values => {
+            try_reserve(values, self.width)?;
             extend(values, sample);
             values.resize(self.count * self.width, 0.0);
         });
@@ -102,6 +102,7 @@ impl Samples {
         self.count += other.count;
         self.release();
         with_numbers!(&mut self.values, values => {
+            try_reserve(values, other.values.len() + other.held.len())?;
             values.extend_from_slice(&other.values.to());
             extend(values, &other.held);
         });

@@ -133,7 +133,7 @@ impl Deserializer for CtfDeserializer {
     fn chunk(&self, index: usize) -> Result<Arc<dyn Chunk>> {
         let ranges = self.cut(self.chunks[index].clone(), BLOCK_BYTES)?;
         let blocks: Vec<_> =
-            pool().install(|| ranges.par_iter().map_init(Vec::new, |text, range| self.parse(range, text)).collect());
+            pool()?.install(|| ranges.par_iter().map_init(Vec::new, |text, range| self.parse(range, text)).collect());
         let mut tables = Vec::new();
         for (range, block) in ranges.iter().zip(blocks) {
             let Block { table, faults, short_row, unused_row } = block?;

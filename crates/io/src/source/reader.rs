@@ -9,6 +9,7 @@ use super::cursor::{Cursor, Plan};
 use super::pack::Spares;
 use super::timeline::Timeline;
 use crate::fault::warn;
+use crate::fork::Unforkable;
 use crate::pool::pool;
 use crate::{Builder, Dealing, Deserializer, Minibatch, Shuffle, Source, StreamInformation, Worker};
 
@@ -70,7 +71,7 @@ impl MinibatchSource {
                         self.cursor = cursor;
                         return Ok(None);
                     }
-                    self.start_decoding(plan, cursor)
+                    self.start_decoding(plan, cursor)?
                 }
             };
             self.decode_ahead(&cursor_after, samples, worker);
@@ -88,19 +89,21 @@ impl MinibatchSource {
         while self.ahead.len() < MINIBATCHES_AHEAD {
             let mut cursor = self.ahead.back().map_or(from, |last| &last.cursor_after).clone();
             // An error is dropped here, and met again when its minibatch is due.
-            let plan = cursor.plan(&mut self.timeline, samples, worker).unwrap_or_default();
-            if plan.pieces.is_empty() {
-                return;
-            }
-            self.ahead.push_back(self.start_decoding(plan, cursor));
+            let plan = cursor.plan(&mut self.timeline, samples, worker).ok().filter(|plan| !plan.pieces.is_empty());
+            let Some(Ok(decoding)) = plan.map(|plan| self.start_decoding(plan, cursor)) else { return };
+            self.ahead.push_back(decoding);
         }
     }
 
-    fn start_decoding(&self, plan: Plan, cursor_after: Cursor) -> Decoding {
+    fn start_decoding(&self, plan: Plan, cursor_after: Cursor) -> Result<Decoding> {
         let (streams, tolerance) = (self.streams().to_vec(), self.timeline.options.tolerance.clone());
         let (spares, (sender, result)) = (self.spares.clone(), sync_channel(1));
-        pool().spawn_fifo(move || _ = sender.send(plan.decode(&streams, &tolerance, &spares)));
-        Decoding { result, cursor_after }
+        let job = Unforkable::new();
+        pool()?.spawn_fifo(move || {
+            _ = sender.send(plan.decode(&streams, &tolerance, &spares));
+            drop((sender, job));
+        });
+        Ok(Decoding { result, cursor_after })
     }
 }
 

@@ -1,13 +1,15 @@
 //! The order in which sequences come, sweep after sweep. It follows from the data and the options alone.
 
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+use std::sync::mpsc::{Receiver, sync_channel};
+use std::thread;
 
-use cinetik_core::{Result, ensure, failed};
+use cinetik_core::{Result, ensure, failed, try_reserve};
 use rand_mt::Mt64;
 
 use super::builder::{Options, Shuffle};
 use crate::chunk::ChunkCache;
+use crate::fork::Unforkable;
 use crate::{Chunk, Deserializer, StreamInformation};
 
 /// How many chunks of the next window are loaded while the present one is in use.
@@ -40,7 +42,7 @@ pub(super) struct Timeline {
     /// A sweep, and the order of its chunks.
     order: Option<(usize, Vec<u32>)>,
     /// Holding the result keeps the chunks in the cache.
-    ahead: Option<JoinHandle<Vec<Arc<dyn Chunk>>>>,
+    ahead: Option<Receiver<Vec<Arc<dyn Chunk>>>>,
 }
 
 impl Timeline {
@@ -114,6 +116,7 @@ impl Timeline {
                 ));
             }
             let entry = Entry { chunk: window.chunks.len() as u32, sequence: sequence as u32, step: 0, samples: 1 };
+            try_reserve(&mut window.entries, if self.options.frame_mode { samples } else { 1 })?;
             match self.options.frame_mode {
                 true => window.entries.extend((0..samples as u32).map(|step| Entry { step, ..entry })),
                 false => window.entries.push(Entry { samples: samples as u32, ..entry }),
@@ -149,9 +152,12 @@ impl Timeline {
         };
         let indices: Vec<_> =
             (first..self.chunk_count()).take(count).map(|place| self.chunk_at(sweep, place)).collect();
-        let cache = self.cache.clone();
-        // An error is dropped here, and met again when the chunk is needed.
-        let load = move || indices.into_iter().map_while(|index| cache.get(index).ok()).collect();
-        self.ahead = thread::Builder::new().name("cinetik-prefetch".into()).spawn(load).ok();
+        let (cache, job, (sender, loaded)) = (self.cache.clone(), Unforkable::new(), sync_channel(1));
+        let load = move || {
+            // An error is dropped here, and met again when the chunk is needed.
+            _ = sender.send(indices.into_iter().map_while(|index| cache.get(index).ok()).collect());
+            drop((sender, job));
+        };
+        self.ahead = thread::Builder::new().name("cinetik-prefetch".into()).spawn(load).ok().map(|_| loaded);
     }
 }

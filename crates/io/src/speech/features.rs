@@ -151,7 +151,7 @@ impl Deserializer for HtkDeserializer {
             Err(error) => Err(in_line(&self.script, utterance.line, error)),
         };
         let listed = &self.utterances[self.chunks[index].clone()];
-        let results: Vec<_> = pool().install(|| listed.par_iter().map_init(|| None, read).collect());
+        let results: Vec<_> = pool()?.install(|| listed.par_iter().map_init(|| None, read).collect());
         let utterances = results.into_iter().collect::<Result<_>>()?;
         Ok(Arc::new(Frames { utterances, width: self.frame_width, context: self.context }))
     }

@@ -83,3 +83,13 @@ fn doubles_keep_their_digits() {
     let minibatch = read_all(CtfDeserializer::open(folder.write("a", "|x 1\n|x 0.1"), [stream]).unwrap()).unwrap();
     assert_eq!(minibatch["x"].value.to_vec::<f64>().unwrap(), [1.0, 0.1]);
 }
+
+#[test]
+fn a_line_has_a_limit() {
+    let folder = Folder::new();
+    let path = folder.write("endless.ctf", "|a 1\n|a 1");
+    // The hole reads as zeros, and takes no room on the disk.
+    std::fs::File::options().write(true).open(&path).unwrap().set_len(1 << 30).unwrap();
+    let opened = CtfDeserializer::open(path, [StreamInformation::dense("a", 1)]);
+    assert_mentions(opened.err().unwrap(), &["endless.ctf", "over the limit of 256 MiB"]);
+}

@@ -1,6 +1,6 @@
 //! Arrays from and to NumPy, SciPy and nested lists.
 
-use cinetik_core::{Array, Csr, DataType, Element, Shape, ensure, invalid, with_element};
+use cinetik_core::{Array, Csr, DataType, Element, Shape, ensure, invalid, try_reserve, with_element};
 use numpy::ndarray::ArrayViewD;
 use numpy::{
     PyArray1, PyArrayDescrMethods, PyArrayDyn, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods, ToPyArray,
@@ -80,9 +80,7 @@ pub(super) fn append<T: Element + numpy::Element>(values: &mut Vec<T>, object: &
     }
     let shape = Shape::from(array.shape());
     ensure!(shape.rank() <= 32, "an array of rank {} is over the limit of 32", shape.rank());
-    let bytes = shape.total_size()? as u128 * size_of::<T>() as u128;
-    let too_large = |_| cinetik_core::Error::OutOfMemory { device: cinetik_core::Device::Cpu, bytes };
-    values.try_reserve(array.len()).map_err(too_large)?;
+    try_reserve(values, shape.total_size()?)?;
     let plain = array.is_c_contiguous() && array.is_aligned();
     if plain && let Ok(same) = array.cast::<PyArrayDyn<T>>() {
         values.extend_from_slice(same.readonly().as_slice().map_err(PyErr::from)?);
@@ -104,14 +102,21 @@ pub fn dense_to_py<'py>(py: Python<'py>, array: &Array) -> Result<Bound<'py, PyA
     with_element!(array.data_type(), T => numbers_to_py(py, array.shape(), &array.values::<T>()?, array.data_type()))
 }
 
-pub(super) fn numbers_to_py<'py, T: numpy::Element>(
+pub(super) fn numbers_to_py<'py, T: numpy::Element + Copy>(
     py: Python<'py>,
     shape: &[usize],
     values: &[T],
     data_type: DataType,
 ) -> Result<Bound<'py, PyAny>> {
     ensure!(shape.len() <= 32, "an array of rank {} is over NumPy's limit of 32", shape.len());
-    let array = ArrayViewD::from_shape(shape, values).map_err(|error| invalid!("{error}"))?.to_pyarray(py).into_any();
+    let array = if size_of_val(values) < 1 << 20 {
+        ArrayViewD::from_shape(shape, values).map_err(|error| invalid!("{error}"))?.to_pyarray(py).into_any()
+    } else {
+        // That quicker way panics if NumPy has no memory.
+        let array = py.import("numpy")?.call_method1("empty", (shape, T::get_dtype(py)))?;
+        array.cast::<PyArrayDyn<T>>()?.readwrite().as_slice_mut().map_err(PyErr::from)?.copy_from_slice(values);
+        array
+    };
     Ok(if data_type == data_type.computed_as() { array } else { array.call_method1("astype", (data_type.name(),))? })
 }
 

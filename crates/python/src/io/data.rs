@@ -18,6 +18,7 @@ use crate::value::PyValue;
 #[derive(Clone)]
 pub struct PyStream {
     pub stream: StreamInformation,
+    /// The number that the stream was given.
     #[pyo3(get, name = "m_id")]
     id: usize,
 }
@@ -72,31 +73,37 @@ impl PyStream {
         Ok(Self { stream, id: stream_id })
     }
 
+    /// What the source calls the stream.
     #[getter]
     fn name(&self) -> &str {
         &self.stream.name
     }
 
+    /// The same as `name`.
     #[getter]
     fn m_name(&self) -> &str {
         self.name()
     }
 
+    /// The shape of one sample.
     #[getter]
     fn sample_shape<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyTuple>> {
         convert::shape_to_py(py, &self.stream.shape)
     }
 
+    /// The type of the elements.
     #[getter]
     fn dtype<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
         convert::data_type_to_py(py, self.stream.data_type)
     }
 
+    /// Whether it is dense or sparse.
     #[getter]
     fn storage_format(&self) -> &'static str {
         if self.stream.is_sparse { "sparse" } else { "dense" }
     }
 
+    /// Whether minibatch sizes count this stream's samples.
     #[getter]
     fn m_defines_mb_size(&self) -> bool {
         self.stream.defines_minibatch_size
@@ -124,26 +131,31 @@ impl PyMinibatchData {
         Ok(Self(MinibatchData { value, sequences: num_sequences, samples: num_samples, ends_sweep }))
     }
 
+    /// The samples, as a `Value`.
     #[getter]
     fn data(&self) -> PyValue {
         self.0.value.clone().into()
     }
 
+    /// How many sequences it has.
     #[getter]
     fn num_sequences(&self) -> usize {
         self.0.sequences
     }
 
+    /// The same as `num_sequences`.
     #[getter]
     fn number_of_sequences(&self) -> usize {
         self.0.sequences
     }
 
+    /// How many steps its sequences have in all.
     #[getter]
     fn num_samples(&self) -> usize {
         self.0.samples
     }
 
+    /// The same as `num_samples`.
     #[getter]
     fn number_of_samples(&self) -> usize {
         self.0.samples
@@ -155,11 +167,13 @@ impl PyMinibatchData {
         self.0.ends_sweep
     }
 
+    /// Whether it reaches the end of a sweep.
     #[getter]
     fn sweep_end(&self) -> bool {
         self.0.ends_sweep
     }
 
+    /// Whether only the elements that are not zero are stored.
     #[getter]
     fn is_sparse(&self) -> bool {
         self.0.value.data().is_sparse()

@@ -91,6 +91,7 @@ impl PyRate {
         Rate::time_constant(self.rate.schedule.clone()).into()
     }
 
+    /// Whether it advances with each sweep rather than with samples.
     fn is_sweep_based(&self) -> bool {
         self.rate.schedule.is_sweep_based()
     }

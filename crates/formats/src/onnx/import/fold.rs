@@ -28,6 +28,11 @@ impl Known {
         Self { shape: items.len().into(), items, element }
     }
 
+    /// Squaring a free size over and over would double its symbols each time.
+    fn is_small(&self) -> bool {
+        self.items.len() <= MOST_ITEMS && self.items.iter().all(|item| item.symbols.len() <= Shape::MAX_RANK)
+    }
+
     fn dims(&self) -> Vec<Dim> {
         self.shape.iter().copied().map(Dim::from).collect()
     }
@@ -66,9 +71,7 @@ pub(super) fn fold(node: &Node) -> Result<Option<Value>> {
         }
         "Size" => Some(Known { shape: Shape::scalar(), items: vec![Dim::product(&dims()?)], element: INT64 }),
         _ => match (0..node.count()).map(|index| node.known(index)).collect::<Option<Vec<_>>>() {
-            Some(inputs) if !inputs.is_empty() => {
-                of_known(node, &inputs)?.filter(|known| known.items.len() <= MOST_ITEMS)
-            }
+            Some(inputs) if !inputs.is_empty() => of_known(node, &inputs)?.filter(Known::is_small),
             _ => None,
         },
     };
