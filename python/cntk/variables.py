@@ -98,9 +98,11 @@ class Variable(TensorOpsMixin, VariableMixin):
         return VariableType(**{name: getattr(self, name) for name in names})
 
     def has_batch_axis(self) -> bool:
+        """Whether it has a value for each item of a minibatch."""
         return Axis.default_batch_axis() in self.dynamic_axes
 
     def has_sequence_axis(self) -> bool:
+        """Whether it has a value for each step of a sequence."""
         return any(axis.is_sequence_axis for axis in self.dynamic_axes)
 
     def as_parameter(self) -> "Parameter":

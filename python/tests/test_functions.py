@@ -151,3 +151,10 @@ def test_a_long_chain_is_built_run_and_freed():
     for _ in range(20_000):
         chain = chain + 1
     assert chain.eval({x: [[0]]}) == 20_000
+
+
+def test_reprs_of_trainers_and_sources_say_what_they_hold():
+    loss = C.reduce_sum(C.input_variable(2, name="x") * C.parameter(2), name="loss")
+    text = repr(C.Trainer(None, loss, C.sgd(loss.parameters, 0.25)))
+    assert text.startswith("Trainer(loss=loss: ") and text.endswith("[Learner(1 parameters, learning_rate=0.25)])")
+    assert repr(C.io.MinibatchSourceFromData({"x": np.ones((3, 2), np.float32)})) == "MinibatchSourceFromData(x([2]))"

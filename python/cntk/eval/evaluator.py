@@ -23,8 +23,12 @@ class Evaluator:
         self._function, self._writers = as_function(eval_function), writer_list(progress_writers)
         self._native = _cinetik.NativeEvaluator(self._function, [writer._native for writer in self._writers])
 
+    def __repr__(self) -> str:
+        return f"Evaluator({self._function})"
+
     @property
     def evaluation_function(self) -> Function:
+        """The metric."""
         return self._function
 
     def test_minibatch(

@@ -39,6 +39,9 @@ class _NamedStreams:
     def __getitem__(self, name: str) -> StreamInformation:
         return self.stream_info(name)
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(map(str, self.stream_infos()))})"
+
     def _by_name(self) -> Record:
         return Record(**{stream.name: stream for stream in self.stream_infos()})
 

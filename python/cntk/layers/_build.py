@@ -75,4 +75,5 @@ def traced(f: Any) -> Function:
 
 
 def traced_or_none(activation: Any) -> Function | None:
+    """The activation as a function, unless it changes nothing."""
     return None if activation is None or activation is identity else traced(activation)

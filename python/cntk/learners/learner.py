@@ -18,8 +18,12 @@ class Learner:
     def __init__(self, native: NativeLearner, minibatch_size: int | None = None) -> None:
         self._native, self._minibatch_size = native, minibatch_size
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({len(self.parameters)} parameters, learning_rate={self.learning_rate():g})"
+
     @property
     def parameters(self) -> tuple[Parameter, ...]:
+        """The parameters that it updates."""
         return self._native.parameters()
 
     @property
@@ -59,12 +63,15 @@ class Learner:
         return self._native.update(dict(gradient_values), training_sample_count, bool(is_sweep_end))
 
     def total_number_of_samples_seen(self) -> int:
+        """How many samples its updates were made from."""
         return self._native.seen()[0]
 
     def total_number_of_minibatches_seen(self) -> int:
+        """How many updates it has made."""
         return self._native.seen()[1]
 
     def total_number_of_sweeps_seen(self) -> int:
+        """How many of its updates ended a sweep."""
         return self._native.seen()[2]
 
     def create_checkpoint(self) -> dict[str, Any]:

@@ -145,15 +145,19 @@ class ProgressPrinter(ProgressWriter):
         return means
 
     def avg_loss_since_start(self) -> float:
+        """The mean loss of a sample since the last summary."""
         return self._since_start.means()[0]
 
     def avg_metric_since_start(self) -> float:
+        """The mean metric of a sample since the last summary."""
         return self._since_start.means()[1]
 
     def avg_loss_since_last(self) -> float:
+        """The mean loss of a sample since the last line."""
         return self._since_last.means()[0]
 
     def avg_metric_since_last(self) -> float:
+        """The mean metric of a sample since the last line."""
         return self._since_last.means()[1]
 
 

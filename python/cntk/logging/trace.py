@@ -17,9 +17,11 @@ _level = TraceLevel.Warning
 
 
 def set_trace_level(value: TraceLevel | int) -> None:
+    """Sets the level for the whole process."""
     global _level
     _level = TraceLevel(value)
 
 
 def get_trace_level() -> TraceLevel:
+    """The level, which is `Warning` at first."""
     return _level

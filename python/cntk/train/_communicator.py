@@ -21,14 +21,17 @@ class WorkerDescriptor:
     host_id: str = ""
 
     def is_main(self) -> bool:
+        """Whether it is the first of the job."""
         return self.global_rank == 0
 
     @property
     def m_global_rank(self) -> int:
+        """The same as `global_rank`."""
         return self.global_rank
 
     @property
     def m_host_id(self) -> str:
+        """The same as `host_id`."""
         return self.host_id
 
 
@@ -61,6 +64,7 @@ class Communicator:
         return tuple(WorkerDescriptor(*worker) for worker in self._native.workers())
 
     def current_worker(self) -> WorkerDescriptor:
+        """This process."""
         return WorkerDescriptor(*self._native.current_worker())
 
     def is_main(self) -> bool:

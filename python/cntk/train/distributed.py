@@ -24,6 +24,7 @@ class DistributedLearner(Learner):
         self._is_metric_aggregator = False
 
     def communicator(self) -> Communicator:
+        """The group of workers that learn together."""
         return self._communicator
 
     get_communicator = communicator
@@ -46,6 +47,7 @@ class DistributedLearner(Learner):
         self._is_metric_aggregator = True
 
     def is_metric_aggregator(self) -> bool:
+        """Whether `set_as_metric_aggregator` has been called."""
         return self._is_metric_aggregator
 
 

@@ -49,20 +49,27 @@ class Trainer:
         if (left := len(set(self._loss.parameters) - learned)) and get_trace_level() >= TraceLevel.Warning:
             print(f"Note: no learner has {left} of the parameters, so they will not be trained.", file=sys.stderr)
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(loss={self._loss}, learners={list(self._learners)})"
+
     @property
     def model(self) -> Function | None:
+        """The model, if one was given."""
         return self._model
 
     @property
     def loss_function(self) -> Function:
+        """What training lowers."""
         return self._loss
 
     @property
     def evaluation_function(self) -> Function | None:
+        """The metric, if there is one."""
         return self._metric
 
     @property
     def parameter_learners(self) -> tuple[Learner, ...]:
+        """The learners, in the order given."""
         return self._learners
 
     def train_minibatch(
@@ -112,6 +119,7 @@ class Trainer:
 
     @property
     def total_number_of_samples_seen(self) -> int:
+        """How many samples of the loss it has learned from."""
         return self._native.seen()[0]
 
     def summarize_training_progress(self) -> None:
