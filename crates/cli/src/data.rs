@@ -47,6 +47,7 @@ fn npy(bytes: &[u8]) -> Result<Array> {
 /// An array has the batch axis first, then any sequence axis. Without that, each sequence has one step.
 fn with_axes(array: Array, input: &Variable) -> Result<Value> {
     let (array, rank) = (array.cast(input.data_type().unwrap_or_default())?, input.shape().rank());
+    ensure!(array.size() > 0, "it has no samples");
     match (&array.shape()[..], input.dynamic_axes().is_sequence()) {
         (&[count, steps, ref sample @ ..], true) if sample.len() == rank => {
             Value::packed(array.reshape(Shape::from(count * steps).append(sample))?, Sequences::new(vec![steps; count]))
@@ -62,15 +63,13 @@ fn csv(text: &str, input: &Variable, has_header: bool) -> Result<Value> {
     let sample =
         if input.dynamic_axes() == DynamicAxes::None { shape.sub_shape(1..).unwrap_or_default() } else { shape };
     let (mut numbers, mut lengths, mut width) = (Vec::new(), vec![0], sample.total_size().ok());
-    for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate().skip(has_header.into()) {
-        if line.trim().is_empty() {
+    let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+    for (index, line) in lines.enumerate().skip(has_header.into()) {
+        let row = csv_row(line, width).map_err(|error| error.within(format_args!("line {}", index + 1)))?;
+        if row.is_empty() {
             lengths.push(0);
             continue;
         }
-        let parse = |field: &str| {
-            field.trim().parse::<f64>().map_err(|_| invalid!("line {}: '{field}' is no number", index + 1))
-        };
-        let row = line.split(',').map(parse).collect::<Result<Vec<_>>>()?;
         let wanted = *width.get_or_insert(row.len());
         ensure!(row.len() == wanted, "line {}: it has {} numbers, but {input} takes {wanted}", index + 1, row.len());
         numbers.extend(row);
@@ -86,6 +85,23 @@ fn csv(text: &str, input: &Variable, has_header: bool) -> Result<Value> {
     } else {
         Ok(samples.into())
     }
+}
+
+/// The numbers of a line, as a spreadsheet may have saved them.
+fn csv_row(line: &str, width: Option<usize>) -> Result<Vec<f64>> {
+    let separator = [';', ','].into_iter().find(|&separator| line.contains(separator)).unwrap_or('\t');
+    let mut cells: Vec<_> = line.split(separator).map(|cell| cell.trim().trim_matches('"')).collect();
+    if cells.iter().all(|cell| cell.is_empty()) {
+        return Ok(Vec::new());
+    }
+    if Some(cells.len()) != width {
+        cells.pop_if(|last| last.is_empty());
+    }
+    let number = |cell: &str| {
+        let hint = if cell.contains(',') { ": write decimals with a point, and no thousands separator" } else { "" };
+        cell.parse().map_err(|_| invalid!("'{cell}' is no number{hint}"))
+    };
+    cells.into_iter().map(number).collect()
 }
 
 /// A line for each sample, and a blank one after each sequence if any has several steps.

@@ -33,6 +33,28 @@ fn eval_reads_each_kind_of_data() {
 }
 
 #[test]
+fn csv_as_spreadsheets_save_it_reads_alike() {
+    let folder = folder();
+    let eval = |text: &str| {
+        fs::write(folder.path().join("y.csv"), text).unwrap();
+        cinetik(&folder, "eval sums.model y.csv")
+    };
+    for text in ["1;2\r3;4\r\r5;6", "1\t2\r\n3\t4\r\n\t\r\n5\t6\r\n", "\"1\",\"2\",\n3,4,\n,,\n5,6,\n"] {
+        assert_eq!(eval(text).unwrap(), "6\n20\n\n22\n\n", "{text:?}");
+    }
+    assert!(eval("1;2\n0,5;4").unwrap_err().contains("line 2: '0,5' is no number: write decimals with a point"));
+    assert!(eval("1,\n").unwrap_err().contains("line 1: '' is no number"));
+}
+
+#[test]
+fn an_array_of_countless_empty_sequences_is_refused() {
+    let (folder, header) = (folder(), "{'descr': '<f4', 'fortran_order': False, 'shape': (9999999999999, 0, 2)}");
+    let file = [b"\x93NUMPY\x01\0", &[header.len() as u8, 0][..], header.as_bytes()].concat();
+    fs::write(folder.path().join("x.npy"), file).unwrap();
+    assert_eq!(cinetik(&folder, "eval sums.model x.npy").unwrap_err(), "cinetik: x.npy: it has no samples\n");
+}
+
+#[test]
 fn an_array_that_eval_wrote_feeds_another_model() {
     let folder = folder();
     let negated = -Variable::input("y", Type::sequence(1)).unwrap();

@@ -123,3 +123,12 @@ def test_what_cannot_be_exported_is_named(tmp_path):
     with pytest.raises(RuntimeError, match="Assign"):
         export(C.assign(weights(2), weights(2)), tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_small_file_cannot_ask_for_endless_work():
+    squares = "".join(f"s{i + 1} = Mul (s{i}, s{i})\n" for i in range(64))
+    model = C.load_model(parsed("g (float[n] x) => (float y) { s0 = Size (x)\n" + squares + "y = Relu (x) }"))
+    assert model.eval(np.float32([-1, 2])).tolist() == [0, 2]
+    axes = f"axes = Constant <value_ints = {list(range(100_000))}> ()"
+    with pytest.raises(RuntimeError, match="rank 100001 is over the limit of 32"):
+        C.load_model(parsed("g (float[n] x) => (float y) {" + axes + " y = Unsqueeze (x, axes) }"))

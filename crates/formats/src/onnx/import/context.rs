@@ -8,7 +8,7 @@ use cinetik_graph::ops::unpack_batch;
 use cinetik_graph::primitives::{Cut, Reducer, Slicing, Storage};
 use cinetik_graph::{Constant, Function, Variable};
 
-use super::dim::Dim;
+use super::dim::{Dim, check_rank};
 use super::tensor::{Tensor, axis, regrouped};
 use crate::onnx::tensor::{INT64, element_of};
 
@@ -30,6 +30,7 @@ impl Context {
         batched: bool,
         element: i32,
     ) -> Result<Tensor> {
+        check_rank(dims.len())?;
         let shape = variable.shape();
         ensure!(shape.rank() + usize::from(batched) == dims.len(), "a result of shape {shape} has the wrong rank");
         for (at, (dim, &size)) in dims.iter_mut().skip(batched.into()).zip(&shape[..]).enumerate() {

@@ -1,6 +1,6 @@
 //! Sizes that may not be known until a model runs.
 
-use cinetik_core::{Result, Shape, failed};
+use cinetik_core::{Result, Shape, ensure, failed};
 
 /// An integer times a product of free dimensions.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -72,6 +72,12 @@ impl Dim {
         }
         inward.into_iter().rev().collect()
     }
+}
+
+/// Asked before any work that grows faster than the rank.
+pub fn check_rank(rank: usize) -> Result<()> {
+    ensure!(rank <= Shape::MAX_RANK, "a tensor of rank {rank} is over the limit of {}", Shape::MAX_RANK);
+    Ok(())
 }
 
 pub fn depends_on_free() -> cinetik_core::Error {

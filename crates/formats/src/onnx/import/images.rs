@@ -55,7 +55,7 @@ impl Windows {
             if !mode.starts_with("SAME") && node.attribute("output_shape").is_none() {
                 return Ok([given[at], given[rank + at]]);
             }
-            let total = total(at, (sizes[at] - 1).saturating_mul(dilations[at]), strides[at])?;
+            let total = total(at, (sizes[at] - 1).saturating_mul(dilations[at]).min(Shape::MAX_SIZE), strides[at])?;
             Ok(if mode == "SAME_UPPER" { [total / 2, total - total / 2] } else { [total - total / 2, total / 2] })
         };
         Ok(Self { pads: (0..rank).map(pad).collect::<Result<_>>()?, sizes, strides, dilations })
@@ -64,7 +64,7 @@ impl Windows {
     /// For windows that read `x`.
     fn over(node: &Node, sizes: Vec<usize>, x: &Tensor) -> Result<Self> {
         Self::read(node, sizes, |at, reach, stride| {
-            let spare = if stride == 1 { 0 } else { (x.dims[2 + at].fixed()? - 1) % stride };
+            let spare = if stride == 1 { 0 } else { x.dims[2 + at].fixed()?.saturating_sub(1) % stride };
             Ok(reach.saturating_sub(spare))
         })
     }
@@ -104,7 +104,7 @@ fn convolve(node: &Node, x: Tensor) -> Result<Tensor> {
         let wanted = node.attribute("output_shape").map(|shape| &shape.ints[shape.ints.len().saturating_sub(rank)..]);
         let full = |at: usize, reach: usize, stride: usize| {
             Ok::<_, cinetik_core::Error>(
-                (x.dims[2 + at].fixed()? - 1).saturating_mul(stride).saturating_add(reach + 1 + extra[at]),
+                x.dims[2 + at].fixed()?.saturating_sub(1).saturating_mul(stride).saturating_add(reach + 1 + extra[at]),
             )
         };
         let mut windows =

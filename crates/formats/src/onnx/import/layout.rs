@@ -7,7 +7,7 @@ use cinetik_graph::Function;
 use cinetik_graph::ops::reconcile_dynamic_axes;
 use cinetik_graph::primitives::{Cut, Lookup, Shaping, Slicing};
 
-use super::dim::Dim;
+use super::dim::{Dim, check_rank};
 use super::shapes::bounds;
 use super::tensor::{Steps, Tensor, axis, in_one_type, regrouped};
 
@@ -25,6 +25,7 @@ fn spliced_steps(parts: &[Tensor], at: usize) -> Option<Steps> {
 
 impl Tensor {
     pub fn reshape(&self, dims: &[Dim]) -> Result<Self> {
+        check_rank(dims.len())?;
         let x = if dims.first() == self.dims.first() { self.clone() } else { self.unbatched()? };
         Ok(Self { steps: self.steps.clone(), ..x.regroup(0..x.rank(), dims)? })
     }

@@ -52,7 +52,7 @@ pub(crate) fn read(source: &mut Source, sizes: &[(String, usize)], folder: Optio
     ensure!(opset.version >= 7, "its opset, {}, is older than 7", opset.version);
     let is_ours = model.producer_name == PRODUCER;
     let mut importer =
-        Importer { context: Rc::default(), values: HashMap::new(), opset: opset.version, folder, is_ours };
+        Importer { context: Rc::default(), values: HashMap::new(), outer: None, opset: opset.version, folder, is_ours };
     importer.initializers(graph)?;
     let mut dims: HashMap<_, _> = sizes.iter().map(|(name, size)| (name.as_str(), Dim::from(*size))).collect();
     for input in &graph.inputs {
@@ -84,16 +84,21 @@ enum Value {
     Tensor(Tensor),
 }
 
-#[derive(Clone)]
 struct Importer<'a> {
     context: Rc<Context>,
     values: HashMap<String, Value>,
+    /// For the body of a loop: the graph around it.
+    outer: Option<&'a Importer<'a>>,
     opset: i64,
     folder: Option<&'a Path>,
     is_ours: bool,
 }
 
 impl Importer<'_> {
+    fn inner(&self) -> Importer<'_> {
+        Importer { context: self.context.clone(), values: HashMap::new(), outer: Some(self), ..*self }
+    }
+
     fn input<'a>(&self, info: &'a ValueInfo, named: &mut HashMap<&'a str, Dim>) -> Result<Tensor> {
         let element =
             info.ty.as_ref().and_then(|ty| ty.tensor.as_ref()).ok_or_else(|| failed!("it is not a tensor"))?.element;
@@ -147,8 +152,8 @@ impl Importer<'_> {
     }
 
     fn value(&self, name: &str) -> Result<&Value> {
-        self.values
-            .get(name)
+        std::iter::successors(Some(self), |importer| importer.outer)
+            .find_map(|importer| importer.values.get(name))
             .ok_or_else(|| failed!("tensor '{name}' is missing, or is an output that is not supported"))
     }
 

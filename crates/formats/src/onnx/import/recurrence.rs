@@ -81,7 +81,7 @@ pub fn scan(node: &Node) -> Result<Vec<Tensor>> {
     };
     let inputs = inputs.iter().enumerate().map(input).collect::<Result<Vec<_>>>()?;
     let mut results = recur(&states, &inputs, backwards, |arguments| {
-        let mut inner = node.importer.clone();
+        let mut inner = node.importer.inner();
         inner.initializers(body)?;
         inner
             .values

@@ -5,7 +5,7 @@ use std::ops::Range;
 use cinetik_core::{Array, Result, ensure, failed, invalid};
 use cinetik_graph::primitives::{Border, Elementwise, Slicing};
 
-use super::dim::{Dim, depends_on_free};
+use super::dim::{Dim, check_rank, depends_on_free};
 use super::elementwise::converted;
 use super::node::{Node, position};
 use super::tensor::Tensor;
@@ -19,6 +19,7 @@ pub fn bounds(start: i64, end: i64, size: usize) -> Range<usize> {
 
 pub fn unsqueezed(node: &Node, dims: &[Dim]) -> Result<Vec<Dim>> {
     let rank = dims.len() + node.required_dims("axes", 1)?.len();
+    check_rank(rank)?;
     let (axes, mut old) = (node.axes(1, rank)?.unwrap_or_default(), dims.iter().cloned());
     let dim = |at| {
         if axes.contains(&at) { Ok(Dim::ONE) } else { old.next().ok_or_else(|| invalid!("an axis is named twice")) }
