@@ -8,6 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from learner_cases import RECORD, RULES, build
+from scipy.sparse import csr_matrix
+
+import cntk as C
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -18,6 +21,27 @@ def test_a_restored_trainer_goes_on_bit_for_bit(rule, tmp_path):
     other, run_other = build(rule, "plain", False)
     assert other.restore_from_checkpoint(tmp_path / "model") == {"step": 5}
     np.testing.assert_array_equal(run_other(range(5, 10)), run(range(5, 10)))
+
+
+def test_sequences_go_on_across_a_checkpoint_and_a_change_of_outputs(tmp_path):
+    def make():
+        x = C.sequence.input_variable(2, is_sparse=True)
+        steps = C.times(C.sequence.past_value(x, time_step=3), np.float32([[1, 2], [3, -4]]))
+        model = C.layers.Recurrence(C.layers.LSTM(2, init=0.3))(steps)
+        trainer = C.Trainer(model, C.reduce_sum(model), C.sgd(model.parameters, 0.1))
+
+        def step(number, with_outputs=False):
+            data = [csr_matrix(np.eye(2, dtype="f")[words]) for words in ([number % 2, 1], [0, number // 2 % 2])]
+            trainer.train_minibatch({x: (data, [number == 0] * 2)}, [model.output] if with_outputs else None)
+            return trainer.previous_minibatch_loss_average
+
+        return trainer, step
+
+    (first, step), (second, other_step) = make(), make()
+    step(0), step(1)
+    first.save_checkpoint(tmp_path / "model")
+    second.restore_from_checkpoint(tmp_path / "model")
+    assert [other_step(number, number == 3) for number in (2, 3, 4)] == pytest.approx([step(2), step(3), step(4)])
 
 
 def test_a_checkpoint_of_cntk_resumes():

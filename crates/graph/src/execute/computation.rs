@@ -2,9 +2,10 @@ use std::sync::Arc;
 
 use cinetik_core::{Array, Result, Shape, Value, failed, invalid};
 use cinetik_ir::Id;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::RwLock;
 
 use super::call::{Call, Histories};
+use super::carried::Carried;
 use super::history::History;
 use super::minibatch::{Minibatch, argument};
 use super::segment::{Compiled, Extend, Purpose, Segment};
@@ -36,7 +37,7 @@ pub struct Computation {
     /// The variables from which a later backward pass starts.
     pub(super) kept: Vec<Variable>,
     prepared: RwLock<Option<Arc<Prepared>>>,
-    histories: Mutex<Histories>,
+    carried: Carried,
 }
 
 /// All that follows from the graph alone.
@@ -70,15 +71,20 @@ impl Computation {
         mode: Mode,
         extend: impl Fn(&Draft) -> Result<Vec<Id>> + Send + Sync + 'static,
     ) -> Self {
-        let (differentiated, kept, prepared, histories) = Default::default();
-        Self { variables, mode, extend: Box::new(extend), differentiated, kept, prepared, histories }
+        let (differentiated, kept, prepared, carried) = Default::default();
+        Self { variables, mode, extend: Box::new(extend), differentiated, kept, prepared, carried }
+    }
+
+    /// The same, with recurrences that go on from where those of other computations with `carried` have stopped.
+    pub fn sharing(self, carried: &Carried) -> Self {
+        Self { carried: carried.clone(), ..self }
     }
 
     /// Checks the arguments, and works out the lengths that depend on them.
     pub fn bind(&self, arguments: &Arguments) -> Result<Bound<'_>> {
         let prepared = self.prepared(arguments)?;
         let minibatch = Minibatch::new(&prepared.flat, &prepared.arguments, arguments)?;
-        let before = if minibatch.continues() { self.histories.lock().clone() } else { Histories::default() };
+        let before = if minibatch.continues() { self.carried.0.lock().clone() } else { Histories::default() };
         let mut bound = Bound { computation: self, prepared: prepared.clone(), minibatch, before, after: Vec::new() };
         prepared.stages.iter().try_for_each(|stage| bound.resolve(stage))?;
         Ok(bound)
@@ -168,7 +174,7 @@ impl Bound<'_> {
     /// Keeps what the delays saw for the next minibatch.
     pub(super) fn remember(&mut self) {
         if !self.after.is_empty() {
-            self.computation.histories.lock().extend(self.after.drain(..));
+            self.computation.carried.0.lock().extend(self.after.drain(..));
         }
     }
 

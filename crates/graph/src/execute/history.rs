@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use cinetik_core::{Array, Result, Sequences, failed};
+use cinetik_core::{Array, Dictionary, Result, Sequences, ensure, failed};
 use cinetik_ir::{Layout, RowMatrix};
 
 use crate::lower::wiring::{Tail, TailSource};
@@ -43,6 +43,23 @@ impl History {
     /// The history of a delay that has seen no minibatch. `rows` has none.
     pub fn empty(rows: Array) -> Self {
         Self { rows, runs: Vec::new() }
+    }
+
+    /// The last `offset` steps of each sequence.
+    pub fn checkpoint(&self, offset: usize) -> Result<Dictionary> {
+        let parts: Vec<_> =
+            self.runs.iter().map(|run| (&self.rows, run.end - offset.min(run.len())..run.end)).collect();
+        let lengths: Vec<_> = parts.iter().map(|(_, run)| run.len()).collect();
+        let rows = if parts.is_empty() { self.rows.items(0..0) } else { Array::stack(&parts) };
+        Ok(Dictionary::new().with("steps", rows?.to_dense()?).with("lengths", lengths))
+    }
+
+    pub fn restored(stored: &Dictionary) -> Result<Self> {
+        let (rows, lengths): (Array, Vec<usize>) = (stored.required("steps")?, stored.required("lengths")?);
+        let total = lengths.iter().try_fold(0, |total, &length| usize::checked_add(total, length));
+        let fits = total.is_some() && rows.shape().first().copied() == total;
+        ensure!(fits, "a carried state of shape {} does not have the steps of its sequences", rows.shape());
+        Ok(Self { rows, runs: Sequences::new(lengths).ranges().collect() })
     }
 
     /// Takes the history to the packed steps of `sequences` that look `offset` steps back into it.

@@ -25,6 +25,7 @@
 //! ```
 
 mod call;
+mod carried;
 mod computation;
 mod device;
 mod history;
@@ -35,6 +36,7 @@ pub(crate) mod samples;
 mod segment;
 mod stages;
 
+pub use carried::Carried;
 pub use computation::{Arguments, Bound, Computation, Mode};
 pub use device::{
     GpuProperties, add_cuda_directory, all_devices, allow_tf32, default_device, gpu_properties, to_device,

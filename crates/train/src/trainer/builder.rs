@@ -70,8 +70,8 @@ impl TrainerBuilder {
         let evaluator = evaluator.map(|it| Arc::new(writers.0.iter().cloned().fold(it, Evaluator::with_progress)));
         let team = Team::of(&learners, Some((&function, &loss.value)))?;
         team.iter().try_for_each(Team::align)?;
-        let (programs, previous, specimen) = Default::default();
-        Ok(Trainer { model, loss, evaluator, function, learners, writers, team, programs, previous, specimen })
+        let (programs, carried, previous, specimen) = Default::default();
+        Ok(Trainer { model, loss, evaluator, function, learners, writers, team, programs, carried, previous, specimen })
     }
 }
 

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use cinetik_core::{Dictionary, Error, Result, ensure};
 use cinetik_formats::v2::Restoration;
 use cinetik_formats::{atomic, dictionary};
+use cinetik_graph::execute::Carried;
 use cinetik_graph::{Function, Item};
 
 use super::Trainer;
@@ -19,6 +20,8 @@ use crate::{Learner, profiler};
 const VERSION: usize = 1;
 /// How often each random op has drawn. CNTK ignores this entry.
 const DRAWS: &str = "RandomDraws";
+/// What recurrences take over to the next minibatch, which CNTK neither saves nor reads.
+const CARRIED: &str = "CarriedState";
 /// For each of several workers, its own draws, external state and part of each learner. CNTK ignores this too.
 const WORKERS: &str = "Workers";
 const LEARNERS: &str = "Learners";
@@ -97,6 +100,7 @@ impl Trainer {
         self.synchronize()?;
         let draws: Vec<_> = random_ops(&self.function).map(|op| op.draws() as usize).collect();
         let own = Dictionary::new().with(DRAWS, draws).with(EXTERNAL, external);
+        let own = own.with(CARRIED, self.carried.checkpoint(&self.function)?);
         let with_learners = |entry: fn(&Learner) -> Result<Dictionary>| {
             Result::<_>::Ok(own.clone().with(LEARNERS, self.learners.iter().map(entry).collect::<Result<Vec<_>>>()?))
         };
@@ -149,12 +153,15 @@ impl Trainer {
             let own = workers.get(rank).copied().unwrap_or(&state);
             let external: &Dictionary = own.required(EXTERNAL)?;
             let draws: Vec<usize> = own.optional(DRAWS)?.unwrap_or_default();
+            let carried: Vec<&Dictionary> = own.optional(CARRIED)?.unwrap_or_default();
+            let carried = Carried::restored(&self.function, &carried)?;
             accept(external)?;
             restorations.iter().try_for_each(|(learner, local, ..)| learner.restore_user(local))?;
             for (_, _, local, distributed) in restorations {
                 local.apply();
                 distributed();
             }
+            self.carried.set(&carried);
             self.team.iter().for_each(Team::part);
             Ok::<_, Error>((external.clone(), draws))
         };

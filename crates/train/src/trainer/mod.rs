@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use cinetik_core::{Result, Value, invalid};
 use cinetik_distributed::Communicator;
-use cinetik_graph::execute::{Arguments, Computation};
+use cinetik_graph::execute::{Arguments, Carried, Computation};
 use cinetik_graph::{Function, Variable};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -34,6 +34,7 @@ pub struct Trainer {
     writers: Writers,
     team: Option<Team>,
     programs: Mutex<Vec<(Variant, Arc<Computation>)>>,
+    carried: Carried,
     previous: Mutex<Sums>,
     specimen: Specimen,
 }

@@ -49,7 +49,7 @@ impl Trainer {
         if programs.len() == MOST_PROGRAMS {
             programs.remove(0);
         }
-        let program = Arc::new(self.new_program(parts, outputs.to_vec()));
+        let program = Arc::new(self.new_program(parts, outputs.to_vec()).sharing(&self.carried));
         programs.push((Variant { parts: parts.to_vec(), outputs: outputs.to_vec() }, program.clone()));
         program
     }
