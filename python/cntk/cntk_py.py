@@ -7,6 +7,7 @@ from ._cinetik import (
     allow_renaming_functions,
     get_max_num_cpu_threads,
     reset_random_seed,
+    set_cpu_instructions,
     set_fixed_random_seed,
     set_max_num_cpu_threads,
 )
@@ -20,6 +21,7 @@ __all__ = [
     "allow_renaming_functions",
     "get_max_num_cpu_threads",
     "reset_random_seed",
+    "set_cpu_instructions",
     "set_fixed_random_seed",
     "set_max_num_cpu_threads",
 ]

@@ -12,9 +12,10 @@ use crate::work::{Graph, Work};
 pub fn flatten(program: &Program) -> Result<Graph> {
     let graph =
         Graph { signature: program.signature.clone(), nodes: Vec::new(), outputs: Vec::new(), cycles: Vec::new() };
-    let mut pass = Flatten { program, graph, views: vec![None; program.nodes.len()], copies: FxHashMap::default() };
-    let needed = needed(program);
-    let real = program.ids().filter(|&id| needed[id.0] && !is_alias(&program[id].op));
+    let (needed, views) = (needed(program), vec![None; program.nodes.len()]);
+    let (copies, inputs, inner) = (FxHashMap::default(), FxHashMap::default(), inner_concatenations(program));
+    let mut pass = Flatten { program, graph, views, copies, inputs, inner: &inner };
+    let real = program.ids().filter(|&id| needed[id.0] && !is_alias(&program[id].op) && !inner[id.0]);
     // Loops point ahead, so every node gets its place before any gets its operands.
     let places: Vec<(Id, usize)> = real.map(|id| (id, pass.declare(id))).collect();
     for (id, place) in places {
@@ -30,14 +31,9 @@ fn is_alias(op: &Op) -> bool {
 }
 
 fn needed(program: &Program) -> Vec<bool> {
-    let mut needed = vec![false; program.nodes.len()];
-    let mut pending: Vec<Id> = program.outputs.iter().chain(&program.effects).copied().collect();
-    while let Some(id) = pending.pop() {
-        if !std::mem::replace(&mut needed[id.0], true) {
-            let args = &program[id].args;
-            pending.extend(if program[id].op == Op::Proxy { &args[..1] } else { args });
-        }
-    }
+    let roots = program.outputs.iter().chain(&program.effects).copied();
+    let mut needed =
+        program.reached_from(roots, |node| if node.op == Op::Proxy { &node.args[..1] } else { &node.args });
     for id in program.ids() {
         match program[id].op {
             // A host op writes all its results, and an assignment needs its input's buffer.
@@ -49,11 +45,24 @@ fn needed(program: &Program) -> Vec<bool> {
     needed
 }
 
+/// For each node, whether it is a concatenation that only goes into another, to which its pieces can go instead.
+fn inner_concatenations(program: &Program) -> Vec<bool> {
+    let is_concat = |id: Id| matches!(program[id].op, Op::Concat { .. });
+    let users = program.users();
+    let is_inner = |id: Id| is_concat(id) && matches!(users[id.0][..], [user] if is_concat(user));
+    let mut inner: Vec<bool> = program.ids().map(is_inner).collect();
+    program.outputs.iter().chain(&program.effects).for_each(|id| inner[id.0] = false);
+    inner
+}
+
 struct Flatten<'a> {
     program: &'a Program,
     graph: Graph,
     views: Vec<Option<View>>,
     copies: FxHashMap<(View, Space), View>,
+    /// The place of each input.
+    inputs: FxHashMap<usize, usize>,
+    inner: &'a [bool],
 }
 
 impl Flatten<'_> {
@@ -61,6 +70,9 @@ impl Flatten<'_> {
         let node = &self.program[id];
         let place = self.graph.push(Work::new(node.op.clone(), node.ty.clone(), Vec::new()));
         self.views[id.0] = Some(View::dense(place, &node.ty));
+        if let Op::Input(input) = node.op {
+            self.inputs.insert(input, place);
+        }
         place
     }
 
@@ -118,7 +130,7 @@ impl Flatten<'_> {
                 return Ok(views::broadcast(&view, shape));
             }
             Op::Reduce(_) if ty.space == space && ty.line() == 1 && ty.lines() == self.program[arg].ty.lines() => true,
-            Op::Concat { .. } | Op::Assign { rows: None, .. } | Op::Result(_) | Op::BatchMatMul => true,
+            Op::Assign { rows: None, .. } | Op::Result(_) | Op::BatchMatMul => true,
             Op::MatMul | Op::Outer => has_rows && view.matrix(space).is_some(),
             _ => has_rows && view.is_dense(space),
         };
@@ -127,34 +139,45 @@ impl Flatten<'_> {
 
     fn connect(&mut self, id: Id, place: usize) -> Result<()> {
         let node = &self.program[id];
+        if let Op::Concat { .. } = node.op {
+            return self.copy_pieces(id, place);
+        }
         let reads = node.args.iter().map(|&arg| self.operand(&node.op, &node.ty, arg));
         let mut reads = reads.collect::<Result<Vec<View>>>()?;
-        match node.op {
-            Op::Concat { axis } => {
-                let mut target = View::dense(place, &node.ty);
-                for piece in std::mem::take(&mut reads) {
-                    target.shape = piece.shape.clone();
-                    let copy = self.push_copy(piece, node.ty.space);
-                    self.graph.nodes[copy].target = Some(target.clone());
-                    self.graph.nodes[place].after.push(copy);
-                    target.offset += target.shape[axis] * target.strides[axis];
-                }
+        if let Op::Assign { input, rows } = node.op {
+            let table =
+                *self.inputs.get(&input).ok_or_else(|| invalid!("input {input} is assigned but does not exist"))?;
+            self.graph.nodes[place].target = Some(View::dense(table, &self.graph.nodes[table].ty));
+            // Two inputs may swap their values.
+            if let Op::Input(_) = self.graph.nodes[reads[0].buffer].op {
+                reads[0] = self.copy(reads[0].clone(), node.ty.space);
             }
-            Op::Assign { input, rows } => {
-                let table = self.graph.nodes.iter().position(|work| work.op == Op::Input(input));
-                let table = table.ok_or_else(|| invalid!("input {input} is assigned but does not exist"))?;
-                self.graph.nodes[place].target = Some(View::dense(table, &self.graph.nodes[table].ty));
-                // Two inputs may swap their values.
-                if let Op::Input(_) = self.graph.nodes[reads[0].buffer].op {
-                    reads[0] = self.copy(reads[0].clone(), node.ty.space);
-                }
-                if rows.is_none() {
-                    self.graph.nodes[place].op = Op::Map(Scalar::Copy);
-                }
+            if rows.is_none() {
+                self.graph.nodes[place].op = Op::Map(Scalar::Copy);
             }
-            _ => {}
         }
         self.graph.nodes[place].reads = reads;
+        Ok(())
+    }
+
+    fn copy_pieces(&mut self, whole: Id, place: usize) -> Result<()> {
+        let (program, ty) = (self.program, &self.program[whole].ty);
+        let mut pending = vec![(whole, View::dense(place, ty))];
+        while let Some((id, mut target)) = pending.pop() {
+            let Op::Concat { axis } = program[id].op else { unreachable!("only a concatenation has pieces") };
+            for &piece in &program[id].args {
+                target.shape = program[piece].ty.shape.clone();
+                if self.inner[piece.0] {
+                    pending.push((piece, target.clone()));
+                } else {
+                    let view = self.view(piece)?;
+                    let copy = self.push_copy(view, ty.space);
+                    self.graph.nodes[copy].target = Some(target.clone());
+                    self.graph.nodes[place].after.push(copy);
+                }
+                target.offset += target.shape[axis] * target.strides[axis];
+            }
+        }
         Ok(())
     }
 

@@ -68,6 +68,7 @@ fn maps(cases: &mut Cases) {
         cases.differentiable(&format!("softmax of {width}"), |b| b.softmax(b.dense(BATCH, [2, width]), &[1]));
     }
     cases.plain("sum of a very long line", |b| vec![b.sum_all(b.exp(b.weight(140_001)))]);
+    cases.differentiable("sum to a narrow line", |b| b.reduce(Sum, b.dense(BATCH, [83, 3]), &[0]));
     cases.differentiable("long lines", |b| b.tanh(b.mul(b.dense(BATCH, 8300), b.dense(BATCH, 1))));
     cases.differentiable("sum of a broadcast", |b| {
         b.reduce(Sum, b.broadcast(b.weight([3, 1]), &Type::new(BATCH, [3, 9])), &[1])
@@ -101,6 +102,9 @@ fn views(cases: &mut Cases) {
             b.pad(b.concat(&[x, b.exp(x), b.weight([1, 1]), b.exp(x)], axis), 1 - axis, 1, 2, 0.5)
         });
     }
+    cases.differentiable("concat of transposes", |b| {
+        b.concat(&[70, 5].map(|length| b.transpose(b.dense(BATCH, [35, length]))), 0)
+    });
     cases.differentiable("concat of weights", |b| {
         b.matmul(b.dense(BATCH, 7), b.concat(&[b.weight([7, 3]), b.tanh(b.weight([7, 9]))], 1))
     });
@@ -186,6 +190,8 @@ fn windows(cases: &mut Cases) {
         (window([1, 4, 5], [1, 3, 2], one, one, [0, -1, 0], [1, 4, 4]), [18, 18, 18]),
         (window([3, 4, 3], [2, 2, 3], [1, 2, 1], one, [0, 0, -1], [2, 2, 3]), [2, 3, 1]),
         (window([1, 3, 3], [1, 5, 5], one, one, [0, -2, -2], [1, 3, 3]), [1, 2, 1]),
+        (window([1, 2, 15], [1, 2, 3], one, one, [0, -1, -1], [1, 2, 15]), [19, 19, 19]),
+        (window([1, 1, 23], [1, 1, 3], [1, 1, 2], [1, 1, 2], [0, 0, -3], [1, 1, 13]), [16, 16, 16]),
     ];
     for (i, (window, [channels, filters, groups])) in windows.iter().enumerate() {
         let images = 1 + i % 2;

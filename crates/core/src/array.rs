@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
@@ -20,7 +21,11 @@ enum Storage {
     Dense(Numbers),
     Sparse(Csr),
     Device(Box<dyn DeviceMemory>),
+    /// A `Loan` of the array's element type.
+    Lent(Box<dyn Any + Send + Sync>),
 }
+
+type Loan<T> = Box<dyn AsRef<[T]> + Send + Sync>;
 
 fn next_version() -> u64 {
     static LAST: AtomicU64 = AtomicU64::new(1);
@@ -38,6 +43,14 @@ impl Array {
         let size = shape.total_size()?;
         ensure!(size == values.len(), "shape {shape} takes {size} values, but {} were given", values.len());
         Ok(Self::with_storage(shape, values.data_type(), Storage::Dense(values)))
+    }
+
+    /// A dense array that reads `values` where they lie. Writing to it makes a copy first.
+    pub fn lent<T: Element>(shape: impl Into<Shape>, values: impl AsRef<[T]> + Send + Sync + 'static) -> Result<Self> {
+        let (shape, given) = (shape.into(), values.as_ref().len());
+        let size = shape.total_size()?;
+        ensure!(size == given, "shape {shape} takes {size} values, but {given} were given");
+        Ok(Self::with_storage(shape, T::DATA_TYPE, Storage::Lent(Box::new(Box::new(values) as Loan<T>))))
     }
 
     /// A dense array with `value` everywhere.
@@ -119,6 +132,10 @@ impl Array {
                 None => numbers.map(T::from_f64)?.into(),
             },
             Storage::Sparse(matrix) => matrix.to_dense()?.into(),
+            Storage::Lent(loan) => match loan.downcast_ref::<Loan<T>>() {
+                Some(values) => (**values).as_ref().into(),
+                None => self.to_dense()?.to_vec()?.into(),
+            },
             Storage::Device(memory) => {
                 let mut numbers = memory.download()?;
                 T::vec_mut(&mut numbers).map(std::mem::take).map_or_else(|| numbers.map(T::from_f64), Ok)?.into()
@@ -191,6 +208,7 @@ impl Array {
             Storage::Dense(numbers) => Storage::Dense(numbers.cast(data_type)?),
             Storage::Sparse(matrix) => Storage::Sparse(matrix.with_values(matrix.values().cast(data_type)?)),
             Storage::Device(memory) => Storage::Dense(memory.download()?.cast(data_type)?),
+            Storage::Lent(_) => return self.to_dense()?.cast(data_type),
         };
         Ok(Self::with_storage(self.shape.clone(), data_type, storage))
     }

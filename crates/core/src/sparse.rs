@@ -22,7 +22,7 @@ impl Csr {
             "sparse row offsets must rise from 0 to the number of values, {}",
             indices.len()
         );
-        let largest = indices.iter().max().map(|&index| index as usize);
+        let largest = indices.iter().copied().reduce(u32::max).map(|index| index as usize);
         ensure!(largest < Some(columns), "sparse index {} is out of range for size {columns}", largest.unwrap_or(0));
         Ok(Self { columns, offsets, indices, values })
     }

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use crate::Cpu;
 use crate::context::Frame;
-use crate::memory::{Arena, Held, read_only, with_scratch, zeros};
+use crate::memory::{Arena, Blank, Held, read_only, with_scratch};
 use crate::routines::{Loaded, Preparations};
 use crate::schedule::Runner;
 
@@ -85,7 +85,7 @@ impl<T: Real + Pod> Executor<T> {
         let versions: SmallVec<[u64; 32]> = call.inputs.iter().map(Array::version).collect();
         let size = |space, width: usize| rows.count(space) as u128 * width as u128;
         let mut outputs =
-            plan.outputs.iter().map(|ty| zeros::<T>(size(ty.space, ty.width()))).collect::<Result<Vec<_>>>()?;
+            plan.outputs.iter().map(|ty| Blank::<T>::new(size(ty.space, ty.width()))).collect::<Result<Vec<_>>>()?;
         let scratch = scratch.span::<T>(plan.scratch.iter().map(|&(space, width)| size(space, width)).sum())?;
         let kept = arena.span::<T>(plan.kept as u128 + self.preparations.size())?;
         let scalars: SmallVec<[T; 16]> = call.scalars.iter().map(|&x| T::from_f64(x)).collect();
@@ -99,8 +99,7 @@ impl<T: Real + Pod> Executor<T> {
             converted.iter_mut().for_each(|(input, copy)| arrays[*input] = copy);
             let held = arrays.into_iter().enumerate().map(|(input, array)| self.hold(input, array));
             let held = held.collect::<Result<SmallVec<[Held<T>; 32]>>>()?;
-            let results: SmallVec<[Span<T>; 8]> =
-                outputs.iter_mut().map(|output| Span::from(&mut output[..])).collect();
+            let results: SmallVec<[Span<T>; 8]> = outputs.iter_mut().map(Blank::span).collect();
             let area =
                 |space| plan.scratch.iter().take_while(move |it| it.0 != space).map(|it| rows.count(it.0) * it.1);
             let spans = plan.buffers.iter().map(|buffer| {
@@ -141,7 +140,7 @@ impl<T: Real + Pod> Executor<T> {
             call.inputs[input] = copy.cast(call.inputs[input].data_type())?;
         }
         let shapes = plan.outputs.iter().map(|ty| ty.array_shape(rows.count(ty.space)));
-        shapes.zip(outputs).map(|(shape, values)| Array::new(shape, values)).collect()
+        shapes.zip(outputs).map(|(shape, values)| Array::new(shape, values.written())).collect()
     }
 
     fn hold<'a>(&self, input: usize, array: &'a mut Array) -> Result<Held<'a, T>> {

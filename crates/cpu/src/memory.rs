@@ -52,10 +52,37 @@ impl<T: Real> Held<'_, T> {
     }
 }
 
-/// Zeros whose pages the system provides only when they are touched.
-pub fn zeros<T: bytemuck::Zeroable>(len: u128) -> Result<Vec<T>> {
-    let zeros = usize::try_from(len).ok().and_then(|len| bytemuck::allocation::try_zeroed_vec(len).ok());
-    zeros.ok_or(Error::OutOfMemory { device: Device::Cpu, bytes: len.saturating_mul(size_of::<T>() as u128) })
+/// Room for an output. Clearing it first would take as long as a simple kernel does, and on one thread.
+pub struct Blank<T> {
+    values: Vec<T>,
+    len: usize,
+}
+
+impl<T: Real> Blank<T> {
+    pub fn new(len: u128) -> Result<Self> {
+        let mut values = Vec::new();
+        let too_large =
+            || Error::OutOfMemory { device: Device::Cpu, bytes: len.saturating_mul(size_of::<T>() as u128) };
+        let len =
+            usize::try_from(len).ok().filter(|&len| values.try_reserve_exact(len).is_ok()).ok_or_else(too_large)?;
+        // Tests then see any element that no kernel has written.
+        if cfg!(debug_assertions) {
+            values.resize(len, T::from_f64(f64::NAN));
+        }
+        Ok(Self { values, len })
+    }
+
+    pub fn span(&mut self) -> Span<'_, T> {
+        // SAFETY: the vector has this much room, and a plan writes each element of a buffer before it reads it.
+        unsafe { Span::from_raw(self.values.as_mut_ptr(), self.len) }
+    }
+
+    /// The numbers, once the whole plan has run.
+    pub fn written(mut self) -> Vec<T> {
+        // SAFETY: a plan writes every element of its outputs.
+        unsafe { self.values.set_len(self.len) };
+        self.values
+    }
 }
 
 /// Memory that starts at a page, and only ever grows.

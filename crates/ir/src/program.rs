@@ -228,11 +228,16 @@ impl Program {
 
     /// For each node, whether any of `roots` depends on it.
     pub fn needed_by(&self, roots: impl IntoIterator<Item = Id>) -> Vec<bool> {
+        self.reached_from(roots, |node| &node.args)
+    }
+
+    /// The same, following only the arguments that `edges` gives.
+    pub fn reached_from(&self, roots: impl IntoIterator<Item = Id>, edges: fn(&Node) -> &[Id]) -> Vec<bool> {
         let mut needed = vec![false; self.nodes.len()];
         let mut pending: Vec<Id> = roots.into_iter().collect();
         while let Some(id) = pending.pop() {
             if !std::mem::replace(&mut needed[id.0], true) {
-                pending.extend(&self[id].args);
+                pending.extend(edges(&self[id]));
             }
         }
         needed

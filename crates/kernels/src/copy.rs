@@ -7,6 +7,9 @@ use fearless_simd::prelude::*;
 use crate::real::{Real, Vector, load, store};
 use crate::{Matrix, Span, apply};
 
+/// A vector of 128 bits.
+type Block<S, T> = <Vector<S, T> as SimdBase<S>>::Block;
+
 pub fn copy<S: Simd, T: Real>(simd: S, out: &Matrix<T>, from: &Matrix<T>) {
     apply::apply(simd, Scalar::Copy, out, [from; 3]);
 }
@@ -19,12 +22,13 @@ pub fn fill<S: Simd, T: Real>(simd: S, out: &Matrix<T>, value: T) {
 #[inline(never)]
 pub fn across<S: Simd, T: Real>(simd: S, out: &Matrix<T>, from: &Matrix<T>) {
     assert!(out.dims == from.dims);
-    let side = <Vector<S, T> as SimdBase<S>>::Block::LEN;
+    let side = Block::<S, T>::LEN;
     let Dims([rows, columns]) = out.dims;
     let holds_square = rows >= side && columns >= side;
     match (out.strides, from.strides) {
         ([_, 1], [1, _]) if holds_square => transpose(simd, out, from),
         ([1, _], [_, 1]) if holds_square => transpose(simd, &out.transposed(), &from.transposed()),
+        ([_, 1], [_, 1]) if columns >= side => short_rows(simd, out, from),
         _ if columns < 4 => by_elements(&out.transposed(), &from.transposed()),
         _ => by_elements(out, from),
     }
@@ -40,39 +44,67 @@ fn by_elements<T: Real>(out: &Matrix<T>, from: &Matrix<T>) {
     }
 }
 
+/// The rows of both are contiguous, and hold a 128-bit vector.
+fn short_rows<S: Simd, T: Real>(simd: S, out: &Matrix<T>, from: &Matrix<T>) {
+    let (out, from, Dims([rows, columns]), side) = (*out, *from, out.dims, Block::<S, T>::LEN);
+    simd.vectorize(
+        #[inline(always)]
+        move || {
+            for column in (0..columns).step_by(side).map(|column| column.min(columns - side)) {
+                for row in 0..rows {
+                    // SAFETY: both matrices have a vector from here on.
+                    unsafe { store(out.at(row, column), load::<S, Block<S, T>>(simd, from.at(row, column))) };
+                }
+            }
+        },
+    )
+}
+
 /// The rows of `out` and the columns of `from` are contiguous, and both hold a square of 128-bit vectors.
 fn transpose<S: Simd, T: Real>(simd: S, out: &Matrix<T>, from: &Matrix<T>) {
-    type Block<S, T> = <Vector<S, T> as SimdBase<S>>::Block;
-    /// Columns in a strip: few enough for their cache lines to stay while the rows go by.
-    const STRIP: usize = 16;
+    /// A block's cache lines stay while it is done, and those of `out` until the next block has filled them.
+    const BLOCK: [usize; 2] = [64, 16];
     let (out, from, Dims([rows, columns])) = (*out, *from, out.dims);
     simd.vectorize(
         #[inline(always)]
         move || {
             let side = Block::<S, T>::LEN;
-            for strip in (0..columns).step_by(STRIP) {
-                for row in (0..rows).step_by(side) {
-                    for column in (strip..columns.min(strip + STRIP)).step_by(side) {
+            for band in (0..rows).step_by(BLOCK[0]) {
+                for strip in (0..columns).step_by(BLOCK[1]) {
+                    for row in (band..rows.min(band + BLOCK[0])).step_by(side) {
                         // The last square overlaps the one before.
-                        let (row, column) = (row.min(rows - side), column.min(columns - side));
-                        let mut square = [Block::<S, T>::splat(simd, T::default()); 4];
-                        for (i, vector) in square.iter_mut().enumerate().take(side) {
-                            // SAFETY: the square lies within both matrices.
-                            *vector = unsafe { load(simd, from.at(row, column + i)) };
-                        }
-                        for _ in 0..side.ilog2() {
-                            let before = square;
-                            for i in 0..side / 2 {
-                                (square[2 * i], square[2 * i + 1]) = before[i].interleave(before[i + side / 2]);
+                        let row = row.min(rows - side);
+                        if strip + BLOCK[1] <= columns {
+                            for column in (0..BLOCK[1]).step_by(side) {
+                                transpose_square(simd, out, from, row, strip + column);
                             }
-                        }
-                        for (i, &vector) in square.iter().enumerate().take(side) {
-                            // SAFETY: as above.
-                            unsafe { store(out.at(row + i, column), vector) };
+                        } else {
+                            for column in (strip..columns).step_by(side) {
+                                transpose_square(simd, out, from, row, column.min(columns - side));
+                            }
                         }
                     }
                 }
             }
         },
     )
+}
+
+#[inline(always)]
+fn transpose_square<S: Simd, T: Real>(simd: S, out: Matrix<T>, from: Matrix<T>, row: usize, column: usize) {
+    let (side, mut square) = (Block::<S, T>::LEN, [Block::<S, T>::splat(simd, T::default()); 4]);
+    for (i, vector) in square.iter_mut().enumerate().take(side) {
+        // SAFETY: `transpose` keeps the square within both matrices.
+        *vector = unsafe { load(simd, from.at(0, column + i).add(row)) };
+    }
+    for _ in 0..side.ilog2() {
+        let before = square;
+        for i in 0..side / 2 {
+            (square[2 * i], square[2 * i + 1]) = before[i].interleave(before[i + side / 2]);
+        }
+    }
+    for (i, &vector) in square.iter().enumerate().take(side) {
+        // SAFETY: as above.
+        unsafe { store(out.at(row + i, 0).add(column), vector) };
+    }
 }

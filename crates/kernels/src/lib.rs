@@ -11,11 +11,13 @@ mod copy;
 mod float_mode;
 mod gather;
 mod gemm;
+mod lookup;
 mod math;
 mod memory;
 mod real;
 mod reduce;
 mod tile;
+mod top;
 mod window;
 
 use std::sync::LazyLock;
@@ -29,6 +31,7 @@ pub use float_mode::FlushDenormals;
 pub use gemm::{Packed, Product, TILE_ROWS};
 pub use memory::{Matrix, Span};
 pub use real::Real;
+pub use top::FEW;
 
 /// What [`Kernels::winograd`] takes.
 pub mod winograd {
@@ -59,6 +62,15 @@ pub trait Kernels<T: Real>: Send + Sync {
 
     /// Row `i` of `out` becomes the weighted sum of the rows of `table` that row `first + i` of `map` names.
     fn gather(&self, out: &Matrix<T>, table: &Matrix<T>, map: &RowMatrix, first: usize);
+
+    /// Fills each row of `out` with the row of `table` that its entry names.
+    fn take_rows(&self, out: &Matrix<T>, table: &Matrix<T>, entries: &[usize]);
+
+    /// The adjoint of `take_rows`: adds `rows` to the table, but for those whose entry lies outside it.
+    fn add_rows(&self, rows: &Matrix<T>, table: &Matrix<T>, entries: &[usize]);
+
+    /// Fills each row of `out`, of at most [`FEW`], with the positions of the largest elements in that row of `x`.
+    fn top(&self, out: &Matrix<T>, x: &Matrix<T>);
 
     /// Pools images whose pixels are rows; an adjoint adds to `out`. A single argument is both `x` and `values`.
     fn pool(&self, kind: Pooling, window: &Window, out: &Matrix<T>, x: &Matrix<T>, values: &Matrix<T>);
@@ -174,6 +186,18 @@ impl<S: Simd, T: Real> Kernels<T> for With<S> {
 
     fn gather(&self, out: &Matrix<T>, table: &Matrix<T>, map: &RowMatrix, first: usize) {
         gather::gather(self.0, out, table, map, first)
+    }
+
+    fn take_rows(&self, out: &Matrix<T>, table: &Matrix<T>, entries: &[usize]) {
+        lookup::exchange::<S, T, false>(self.0, *out, *table, entries)
+    }
+
+    fn add_rows(&self, rows: &Matrix<T>, table: &Matrix<T>, entries: &[usize]) {
+        lookup::exchange::<S, T, true>(self.0, *rows, *table, entries)
+    }
+
+    fn top(&self, out: &Matrix<T>, x: &Matrix<T>) {
+        top::top(self.0, out, x)
     }
 
     fn pool(&self, kind: Pooling, window: &Window, out: &Matrix<T>, x: &Matrix<T>, values: &Matrix<T>) {

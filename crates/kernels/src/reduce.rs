@@ -5,7 +5,7 @@ use cinetik_ir::Reduction;
 use fearless_simd::prelude::*;
 
 use crate::real::{Real, Vector, load, splat, store};
-use crate::{Matrix, copy};
+use crate::{Matrix, Span};
 
 /// Sums run in pieces of this many terms, which keeps rounding errors small in long ones.
 const PIECE: usize = 256;
@@ -62,85 +62,116 @@ pub fn dot_rows<S: Simd, T: Real>(simd: S, out: &Matrix<T>, x: &Matrix<T>, y: &M
 /// Reduces the rows of `x`, or sums those of its products with `times`.
 #[inline(always)]
 fn each_row<S: Simd, T: Real>(simd: S, kind: Reduction, out: Matrix<T>, x: Matrix<T>, times: Option<Matrix<T>>) {
-    let (lanes, identity) = (Vector::<S, T>::LEN, splat::<S, T>(simd, kind.identity()));
-    let vectors = if x.strides[1] == 1 && times.is_none_or(|y| y.strides[1] == 1) { x.dims[1] / lanes } else { 0 };
-    macro_rules! take_in {
-        ($row:expr, $vector:expr, $total:expr) => {{
-            let value: Vector<S, T> = load(simd, x.at($row, 0).add($vector * lanes));
-            $total = match times {
-                Some(y) => value.mul_add(load::<S, Vector<S, T>>(simd, y.at($row, 0).add($vector * lanes)), $total),
+    let (lanes, identity, Dims([rows, columns])) = (Vector::<S, T>::LEN, splat::<S, T>(simd, kind.identity()), x.dims);
+    if columns < lanes || x.strides[1] != 1 || times.is_some_and(|y| y.strides[1] != 1) {
+        for row in 0..rows {
+            let term = |column| times.map_or(x.get(row, column), |y| x.get(row, column) * y.get(row, column));
+            let first = T::from_f64(kind.identity());
+            out.set(row, 0, (0..columns).fold(first, |total, column| combine_one(kind, term(column), total)));
+        }
+        return;
+    }
+    // The last vector overlaps the one before, so only its other lanes count.
+    let (vectors, mut fresh) = ((columns - 1) / lanes, splat::<S, T>(simd, 1.0));
+    (0..(vectors + 1) * lanes - columns).for_each(|lane| fresh[lane] = T::default());
+    let fresh = fresh.simd_gt(splat::<S, T>(simd, 0.0));
+    macro_rules! with {
+        ($row:expr, $column:expr, $total:expr) => {{
+            let value: Vector<S, T> = load(simd, x.at($row, 0).add($column));
+            match times {
+                Some(y) => value.mul_add(load::<S, Vector<S, T>>(simd, y.at($row, 0).add($column)), $total),
                 None => combine(kind, value, $total),
             }
         }};
     }
-    for row in 0..x.dims[0] {
-        let mut total = identity;
-        for piece in (0..vectors).step_by(PIECE) {
-            let (mut parts, mut at, end) = ([identity; 4], piece, vectors.min(piece + PIECE));
-            // SAFETY: the row is contiguous and holds `vectors` vectors.
-            unsafe {
+    for row in 0..rows {
+        // SAFETY: the rows are contiguous, and every vector lies within them.
+        let total = unsafe {
+            let (mut total, mut at) = (fresh.select(with!(row, columns - lanes, identity), identity), 0);
+            while at + 4 <= vectors {
+                let (mut parts, end) = ([identity; 4], vectors.min(at + PIECE));
                 while at + 4 <= end {
                     for (i, part) in parts.iter_mut().enumerate() {
-                        take_in!(row, at + i, *part);
+                        *part = with!(row, (at + i) * lanes, *part);
                     }
                     at += 4;
                 }
-                for at in at..end {
-                    take_in!(row, at, parts[0]);
-                }
+                let sum = combine(kind, combine(kind, parts[0], parts[1]), combine(kind, parts[2], parts[3]));
+                total = combine(kind, sum, total);
             }
-            let sum = combine(kind, combine(kind, parts[0], parts[1]), combine(kind, parts[2], parts[3]));
-            total = combine(kind, sum, total);
-        }
-        let mut total = match kind {
+            for at in at..vectors.min(at + 3) {
+                total = with!(row, at * lanes, total);
+            }
+            total
+        };
+        let total = match kind {
             Reduction::Sum => total.reduce_sum(),
             Reduction::Product => total.reduce_product(),
             Reduction::Max => total.reduce_max(),
             Reduction::Min => total.reduce_min(),
         };
-        for column in vectors * lanes..x.dims[1] {
-            let value = x.get(row, column);
-            total = combine_one(kind, times.map_or(value, |y| value * y.get(row, column)), total);
-        }
         out.set(row, 0, total);
     }
 }
 
 pub fn columns<S: Simd, T: Real>(simd: S, kind: Reduction, out: &Matrix<T>, x: &Matrix<T>, onto: bool) {
-    assert!(out.dims == Dims([1, x.dims[1]]));
-    if !onto {
-        copy::fill(simd, out, T::from_f64(kind.identity()));
+    let (lanes, Dims([rows, width])) = (Vector::<S, T>::LEN, x.dims);
+    assert!(out.dims == Dims([1, width]));
+    if (1..lanes).contains(&width) && rows >= 4 * lanes && x.strides == [width, 1] {
+        return side_by_side(simd, kind, out, x, onto);
     }
     // Wide rows go a few at a time, so that each is read as a stream.
-    let piece = if x.dims[1] > PIECE { 8 } else { PIECE };
-    for start in (0..x.dims[0]).step_by(piece) {
-        let x = x.rows(start..x.dims[0].min(start + piece));
-        for_kind!(simd, kind, each_column(*out, x))
+    let piece = if width > PIECE { 8 } else { PIECE };
+    for start in (0..rows.max(1)).step_by(piece) {
+        let x = x.rows(start..rows.min(start + piece));
+        for_kind!(simd, kind, each_column(*out, x, onto || start > 0))
     }
 }
 
+/// Reads rows that are narrower than a vector as fewer wide ones, and then reduces the result of those in turn.
+#[inline(never)]
+fn side_by_side<S: Simd, T: Real>(simd: S, kind: Reduction, out: &Matrix<T>, x: &Matrix<T>, onto: bool) {
+    let (lanes, Dims([rows, width]), mut memory) = (Vector::<S, T>::LEN, x.dims, [T::default(); 16 * 16]);
+    let (partial, mut wide) = (Span::from(&mut memory[..]), *x);
+    (wide.dims, wide.strides) = (Dims([rows / lanes, width * lanes]), [width * lanes, 1]);
+    columns(simd, kind, &partial.dense(1, width * lanes), &wide, false);
+    columns(simd, kind, out, &partial.dense(lanes, width), onto);
+    columns(simd, kind, out, &x.rows(rows / lanes * lanes..rows), true);
+}
+
 #[inline(always)]
-fn each_column<S: Simd, T: Real>(simd: S, kind: Reduction, out: Matrix<T>, x: Matrix<T>) {
+fn each_column<S: Simd, T: Real>(simd: S, kind: Reduction, out: Matrix<T>, x: Matrix<T>, onto: bool) {
     let (lanes, Dims([rows, columns])) = (Vector::<S, T>::LEN, x.dims);
-    let vectors = if x.strides[1] == 1 && out.strides[1] == 1 { columns / lanes } else { 0 };
-    for column in (0..vectors).map(|vector| vector * lanes) {
-        let mut parts = [splat::<S, T>(simd, kind.identity()); 4];
-        // SAFETY: both matrices have contiguous rows that hold a vector from `column` on.
-        unsafe {
+    if columns < lanes || x.strides[1] != 1 || out.strides[1] != 1 {
+        for column in 0..columns {
+            let first = T::from_f64(kind.identity());
+            let sum = (0..rows).fold(first, |sum, row| combine_one(kind, x.get(row, column), sum));
+            out.set(0, column, if onto { combine_one(kind, sum, out.get(0, column)) } else { sum });
+        }
+        return;
+    }
+    macro_rules! total_at {
+        ($column:expr) => {{
+            let mut parts = [splat::<S, T>(simd, kind.identity()); 4];
             for row in (0..rows / 4).map(|four| 4 * four) {
                 for (i, part) in parts.iter_mut().enumerate() {
-                    *part = combine(kind, load(simd, x.at(row + i, column)), *part);
+                    *part = combine(kind, load(simd, x.at(row + i, 0).add($column)), *part);
                 }
             }
             for row in rows / 4 * 4..rows {
-                parts[0] = combine(kind, load(simd, x.at(row, column)), parts[0]);
+                parts[0] = combine(kind, load(simd, x.at(row, 0).add($column)), parts[0]);
             }
             let sum = combine(kind, combine(kind, parts[0], parts[1]), combine(kind, parts[2], parts[3]));
-            store(out.at(0, column), combine(kind, sum, load(simd, out.at(0, column))));
-        }
+            if onto { combine(kind, sum, load(simd, out.start.add($column))) } else { sum }
+        }};
     }
-    for column in vectors * lanes..columns {
-        let sum = (0..rows).fold(T::from_f64(kind.identity()), |sum, row| combine_one(kind, x.get(row, column), sum));
-        out.set(0, column, combine_one(kind, sum, out.get(0, column)));
+    // SAFETY: both matrices have contiguous rows that hold a vector from each of these columns on.
+    unsafe {
+        // The last vector overlaps the one before, so it is computed first.
+        let last = total_at!(columns - lanes);
+        for column in (0..columns - lanes).step_by(lanes) {
+            store(out.start.add(column), total_at!(column));
+        }
+        store(out.start.add(columns - lanes), last);
     }
 }

@@ -45,7 +45,7 @@ impl<'py> Results<'py> {
     fn one(&self, value: Value) -> Result<Object<'py>> {
         match &self.1 {
             Some(expiry) => Ok(Bound::new(self.0, PyValue::until(value, expiry.clone()))?.into_any()),
-            None => convert::value_to_py(self.0, &value),
+            None => convert::value_to_py(self.0, value),
         }
     }
 
@@ -136,7 +136,8 @@ impl Runnable {
         as_numpy: bool,
     ) -> Result<(Option<State>, Object<'py>)> {
         let function = function(this)?;
-        let (fed, outputs) = (convert::feed(arguments, || function.arguments())?, or_outputs(outputs, &function)?);
+        let fed = convert::feed_to_keep(arguments, || function.arguments())?;
+        let outputs = or_outputs(outputs, &function)?;
         this.get().specimen.keep(&convert::borrowed(&fed));
         let kept = keep_for_backward.map(convert::variables).transpose()?.unwrap_or_default();
         let (values, state) = compute_on(this.py(), device, || match &kept[..] {

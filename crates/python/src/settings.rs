@@ -33,8 +33,15 @@ fn get_max_num_cpu_threads() -> usize {
     cinetik_cpu::threads()
 }
 
+/// Holds what is compiled from now on to one of the processor's instruction sets, such as `"AVX2"`.
+#[pyfunction]
+fn set_cpu_instructions(name: &str) -> crate::error::Result<()> {
+    Ok(cinetik_graph::execute::set_cpu_instructions(name)?)
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(set_max_num_cpu_threads, module)?)?;
+    module.add_function(wrap_pyfunction!(set_cpu_instructions, module)?)?;
     module.add_function(wrap_pyfunction!(get_max_num_cpu_threads, module)?)?;
     module.add_function(wrap_pyfunction!(allow_renaming_functions, module)?)?;
     module.add_function(wrap_pyfunction!(reset_random_seed, module)?)?;

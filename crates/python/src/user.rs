@@ -135,7 +135,7 @@ fn fed_value(variable: &Object<'_>, data: &Object<'_>) -> Result<PyValue> {
 /// A `Value` as `eval` would give it.
 #[pyfunction]
 fn as_result<'py>(result: &Object<'py>) -> Result<Object<'py>> {
-    convert::value_to_py(result.py(), &value(result)?)
+    convert::value_to_py(result.py(), value(result)?)
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -1,6 +1,7 @@
 //! A routine runs one kernel of a plan on some rows, or a share of that work.
 
 mod conv;
+mod copy;
 mod fused;
 mod host;
 mod lookup;
@@ -181,7 +182,10 @@ fn joined<T: Real>(
 
 fn routine<T: Real>(plan: &Plan, kernel: &Kernel) -> Box<dyn Routine<T>> {
     let op = match &kernel.task {
-        Task::Fused(steps) => return Box::new(fused::FusedRoutine::new(steps, kernel, size_of::<T>())),
+        Task::Fused(steps) => match copy::Copies::new(steps, kernel) {
+            Some(copies) => return Box::new(copies),
+            None => return Box::new(fused::FusedRoutine::new(steps, kernel, size_of::<T>())),
+        },
         Task::Primitive(op) => op,
     };
     let sums = kernel.writes.first().is_some_and(|view| plan.buffers[view.buffer].space != kernel.space);

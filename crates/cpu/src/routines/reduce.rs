@@ -41,32 +41,12 @@ impl<T: Real> Routine<T> for Reduce {
             return Ok(());
         }
         let (lines, total) = (context.part.share(rows * reduced, 1), context.total.dense(1, inner));
-        let x = x.skip(lines.start * inner);
-        // Lines narrower than a vector are taken many side by side, and those sums are then reduced in turn.
-        let side_by_side = if inner < kernels.lanes() { (4 * kernels.lanes()).min(lines.len()).max(1) } else { 1 };
-        let (stacks, sums) = (lines.len() / side_by_side, context.workspace);
-        if side_by_side == 1 {
-            kernels.reduce_columns(self.kind, &total, &x.dense(stacks, inner), true);
-        } else {
-            let wide = side_by_side * inner;
-            kernels.reduce_columns(self.kind, &sums.dense(1, wide), &x.dense(stacks, wide), false);
-            kernels.reduce_columns(self.kind, &total, &sums.dense(side_by_side, inner), true);
-            kernels.reduce_columns(
-                self.kind,
-                &total,
-                &x.skip(stacks * wide).dense(lines.len() % side_by_side, inner),
-                true,
-            );
-        }
+        kernels.reduce_columns(self.kind, &total, &x.skip(lines.start * inner).dense(lines.len(), inner), true);
         Ok(())
     }
 
     fn cost(&self, lanes: usize) -> Cost {
         Cost::of_passes(2.0, self.run.size(), lanes)
-    }
-
-    fn workspace(&self) -> usize {
-        4 * 16 * 16
     }
 
     fn total(&self) -> Option<(Reduction, &View)> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use cinetik_core::{Array, Csr, DataType, Device, Result, Shape, Value, ensure, failed, invalid};
+use cinetik_core::{Array, Csr, DataType, Device, Result, Shape, Value, ensure, failed, invalid, with_element};
 use cinetik_ir::{self as ir, Executable, Extent, Memo, RowMatrix, Space};
 use rustc_hash::FxHashMap;
 
@@ -172,12 +172,17 @@ fn no_rows(shape: &Shape) -> Result<Array> {
 
 /// The sparse table of `shape` that has `rows` at `indices`.
 fn sparse_rows(shape: &Shape, rows: &Array, indices: &Array) -> Result<Array> {
-    let (width, values, indices) = (rows.shape()[1], rows.values::<f64>()?, indices.values::<f64>()?);
-    let mut order: Vec<_> = (0..indices.len()).collect();
-    order.sort_by_key(|&row| indices[row] as usize);
-    let starts = (0..=shape.total_size()? / width).map(|at| order.partition_point(|&row| (indices[row] as usize) < at));
-    let columns = order.iter().flat_map(|_| 0..width as u32).collect();
-    let values: Vec<_> = order.iter().flat_map(|&row| &values[row * width..][..width]).copied().collect();
-    let matrix = Csr::new(width, starts.map(|start| start * width).collect(), columns, values)?;
-    Array::sparse(shape, matrix)?.cast(rows.data_type())
+    let (width, indices) = (rows.shape()[1], indices.values::<f64>()?);
+    let mut order: Vec<_> = indices.iter().enumerate().map(|(row, &index)| (index as usize, row)).collect();
+    order.sort_unstable();
+    let (mut offsets, count) = (Vec::new(), shape.total_size()? / width);
+    offsets.reserve_exact(count + 1);
+    order.iter().enumerate().for_each(|(before, &(index, _))| offsets.resize(index + 1, before * width));
+    offsets.resize(count + 1, order.len() * width);
+    let columns = (0..width as u32).collect::<Vec<_>>().repeat(order.len());
+    with_element!(rows.data_type(), T => {
+        let (all, mut values) = (rows.values::<T>()?, Vec::with_capacity(rows.size()));
+        order.iter().for_each(|&(_, row)| values.extend_from_slice(&all[row * width..][..width]));
+        Array::sparse(shape, Csr::new(width, offsets, columns, values)?)
+    })
 }

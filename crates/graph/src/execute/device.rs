@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use cinetik_core::{Array, Device, Result};
-use cinetik_cpu::Cpu;
+use cinetik_core::{Array, Device, Result, invalid};
+use cinetik_cpu::{Cpu, InstructionSet};
 use cinetik_cuda::Cuda;
 pub use cinetik_cuda::{
     Properties as GpuProperties, add_library_directory as add_cuda_directory, properties as gpu_properties,
@@ -14,6 +14,7 @@ use cinetik_ir::Backend;
 use parking_lot::{Mutex, RwLock};
 
 static DEFAULT: RwLock<Device> = RwLock::new(Device::Cpu);
+static CPU: RwLock<&Cpu> = RwLock::new(&Cpu::new());
 static GPUS: Mutex<Gpus> = Mutex::new(Gpus { open: BTreeMap::new(), tf32: false });
 
 struct Gpus {
@@ -34,9 +35,8 @@ pub fn all_devices() -> Vec<Device> {
 }
 
 pub(super) fn backend(device: Device) -> Result<&'static dyn Backend> {
-    static CPU: Cpu = Cpu::new();
     match device {
-        Device::Cpu => Ok(&CPU),
+        Device::Cpu => Ok(*CPU.read()),
         Device::Gpu(index) => Ok(gpu(index)?),
     }
 }
@@ -49,6 +49,16 @@ fn gpu(index: usize) -> Result<&'static Cuda> {
     let gpu = Box::leak(Box::new(Cuda::new(index)?));
     gpu.allow_tf32(gpus.tf32);
     Ok(gpus.open.entry(index).or_insert(gpu))
+}
+
+/// Holds the plans that are compiled from now on to one of the processor's instruction sets, such as `"AVX2"`.
+pub fn set_cpu_instructions(name: &str) -> Result<()> {
+    let all = InstructionSet::available();
+    let names = || all.iter().map(|set| set.name).collect::<Vec<_>>().join(", ");
+    let set = all.iter().find(|set| set.name == name);
+    let set = set.ok_or_else(|| invalid!("this processor has no instruction set '{name}', only {}", names()))?;
+    *CPU.write() = Box::leak(Box::new(Cpu::new().with_instructions(set)));
+    Ok(())
 }
 
 /// Lets GPUs round the operands of large `f32` products to TF32, which is faster and keeps three decimal digits.

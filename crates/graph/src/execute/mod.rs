@@ -39,8 +39,8 @@ mod stages;
 pub use carried::Carried;
 pub use computation::{Arguments, Bound, Computation, Mode};
 pub use device::{
-    GpuProperties, add_cuda_directory, all_devices, allow_tf32, default_device, gpu_properties, to_device,
-    try_set_default_device, with_device,
+    GpuProperties, add_cuda_directory, all_devices, allow_tf32, default_device, gpu_properties, set_cpu_instructions,
+    to_device, try_set_default_device, with_device,
 };
 pub use passes::BackwardState;
 

@@ -9,9 +9,13 @@ use cinetik_ir::{self as ir, HostContext, Id, Reduction, Space};
 use super::geometry::unify_shapes;
 use super::host::on_host;
 use super::reductions::first_maximum;
+use super::trellis::Trellis;
 use super::{Family, OpCode};
 use crate::lower::Lowering;
 use crate::{DynamicAxes, Type};
+
+/// Waking another thread takes as long as aligning about this many frames.
+const FRAMES_FOR_THREADS: usize = 128;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Alignment {
@@ -165,76 +169,30 @@ fn ctc(b: &Lowering, labels: Id, scores: Id, blank: usize, delay: Option<usize>)
     let (ty, log_shares) = (b.ty(scores), b.sub(scores, b.log_sum_exp(scores, &[0])));
     let starts = b.equal(b.reduce(Reduction::Max, labels, &[0]), 2.0);
     let (args, space, classes) = ([log_shares, first_maximum(b, labels, &[0]), starts], rows_of(b, scores), ty.width());
-    let [loss, occupancy] = on_host(b, "ForwardBackward", &args, [ir::Type::single([]), ty], move |args, context| {
+    let alignments = move |args: &[Vec<f64>], context: &HostContext, occupancy: bool| {
         let align = |rows: &Vec<usize>| {
             let started = rows.iter().enumerate().filter(|(_, row)| args[2][**row] != 0.0);
             let labels: Vec<_> = started.map(|(frame, &row)| (frame, args[1][row] as usize)).collect();
             let frames: Vec<_> = rows.iter().map(|row| &args[0][row * classes..][..classes]).collect();
-            Trellis::new(&labels, blank, delay).align(&frames)
+            Trellis::new(&labels, blank, delay).align(&frames, occupancy)
         };
         let sequences = sequences(context, space);
-        let (losses, shares): (Vec<f64>, Vec<_>) =
-            map_in_parallel(sequences.len(), |i| align(&sequences[i])).into_iter().unzip();
-        let mut occupancy = vec![0.0; args[0].len()];
+        let (losses, shares): (Vec<f64>, Vec<_>) = match args[1].len() {
+            ..FRAMES_FOR_THREADS => sequences.iter().map(align).unzip(),
+            _ => map_in_parallel(sequences.len(), |i| align(&sequences[i])).into_iter().unzip(),
+        };
+        (losses.iter().sum::<f64>(), sequences, shares)
+    };
+    if !b.is_training() {
+        let run = move |args: &[Vec<f64>], context: &HostContext| Ok([vec![alignments(args, context, false).0]]);
+        return on_host(b, "ForwardBackward", &args, [ir::Type::single([])], run)[0];
+    }
+    let [loss, occupancy] = on_host(b, "ForwardBackward", &args, [ir::Type::single([]), ty], move |args, context| {
+        let ((loss, sequences, shares), mut occupancy) = (alignments(args, context, true), vec![0.0; args[0].len()]);
         for (row, shares) in sequences.iter().flatten().zip(shares.iter().flat_map(|all| all.chunks(classes))) {
             occupancy[row * classes..][..classes].copy_from_slice(shares);
         }
-        Ok([vec![losses.iter().sum()], occupancy])
+        Ok([vec![loss], occupancy])
     });
     b.with_gradient_of(loss, b.neg(b.sum_all(b.mul(occupancy, log_shares))))
-}
-
-/// The states through which an alignment passes: the labels, with a blank before, between and after them.
-struct Trellis {
-    classes: Vec<usize>,
-    /// The first frame that is too late for each state.
-    deadlines: Vec<usize>,
-}
-
-impl Trellis {
-    /// `labels` are pairs of a first frame and a class.
-    fn new(labels: &[(usize, usize)], blank: usize, delay: Option<usize>) -> Self {
-        let deadline = |state: usize| {
-            let (next_start, _) = labels.get(state / 2 + 1)?;
-            Some(next_start.saturating_add(delay?).saturating_add(state % 2))
-        };
-        Self {
-            classes: labels.iter().flat_map(|&(_, class)| [blank, class]).chain([blank]).collect(),
-            deadlines: (0..=2 * labels.len()).map(|state| deadline(state).unwrap_or(usize::MAX)).collect(),
-        }
-    }
-
-    /// The loss of `frames` of log probabilities, and for each the probability of every class given the labels.
-    ///
-    /// If there are too few frames for the labels, the loss is infinite and the probabilities are zero.
-    fn align(&self, frames: &[&[f64]]) -> (f64, Vec<f64>) {
-        let (states, width) = (self.classes.len(), frames.first().map_or(0, |frame| frame.len()));
-        let emit =
-            |t: usize, s: usize| if t < self.deadlines[s] { frames[t][self.classes[s]] } else { f64::NEG_INFINITY };
-        let can_skip = |from: usize| from % 2 == 1 && from + 2 < states && self.classes[from] != self.classes[from + 2];
-        let certain = |state: usize| (0..states).map(|s| f64::from(s == state).ln()).collect::<Vec<_>>();
-
-        let mut forward = vec![certain(0)];
-        for t in 0..frames.len() {
-            let sources = |s: usize| (s.saturating_sub(2)..=s).filter(move |&from| s - from < 2 || can_skip(from));
-            let next = (0..states).map(|s| log_sum(sources(s).map(|from| forward[t][from])) + emit(t, s)).collect();
-            forward.push(next);
-        }
-        let total = log_sum(forward[frames.len()].iter().rev().take(2).copied());
-        let mut shares = vec![0.0; frames.len() * width];
-        let mut backward = certain(states - 1);
-        for t in (0..frames.len()).rev().filter(|_| total.is_finite()) {
-            for s in 0..states {
-                let after = log_sum(backward[s..].iter().take(2 + usize::from(can_skip(s))).copied());
-                shares[t * width + self.classes[s]] += (forward[t + 1][s] + after - total).exp();
-                backward[s] = after + emit(t, s);
-            }
-        }
-        (-total, shares)
-    }
-}
-
-fn log_sum(terms: impl Iterator<Item = f64> + Clone) -> f64 {
-    let largest = terms.clone().fold(f64::MIN, f64::max);
-    largest + terms.map(|term| (term - largest).exp()).sum::<f64>().ln()
 }

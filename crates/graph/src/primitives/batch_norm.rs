@@ -90,17 +90,22 @@ impl Family for BatchNorm {
     }
 
     fn lower(&self, b: &Lowering, inputs: &[Id], _: &[ir::Type]) -> Result<Vec<Id>> {
-        // With channels last, as the convolutions around it have them, each statistic is one reduction.
-        let has_channels = self.spatial && b.shape(inputs[0]).rank() > 1;
-        let x = if has_channels { channels_last(b, inputs[0]) } else { inputs[0] };
-        let features = if has_channels { b.ty(x).line().into() } else { b.shape(x) };
+        // An image stays as it lies: with channels last if it comes from a convolution, and else a line for each.
+        let (shape, has_channels) = (b.shape(inputs[0]), self.spatial && b.shape(inputs[0]).rank() > 1);
+        let pixels: usize = shape.iter().skip(1).product();
+        let by_lines = has_channels && !b.is_permuted(inputs[0]) && pixels >= 32;
+        let (x, features) = match has_channels {
+            true if by_lines => (b.reshape(inputs[0], [shape[0], pixels]), [shape[0], 1].into()),
+            true => (channels_last(b, inputs[0]), shape[0].into()),
+            false => (inputs[0], shape.clone()),
+        };
         let [scale, bias, mean, variance] = [1, 2, 3, 4].map(|index| b.reshape(inputs[index], &features));
         let y = if b.is_training() {
             self.train(b, x, [scale, bias, mean, variance], &inputs[3..])?
         } else {
             b.add(b.mul(b.sub(x, b.detach(mean)), b.mul(scale, self.inverse_deviation(b, b.detach(variance)))), bias)
         };
-        Ok(vec![if has_channels { channels_first(b, y) } else { y }])
+        Ok(vec![if has_channels && !by_lines { channels_first(b, y) } else { b.reshape(y, shape) }])
     }
 }
 

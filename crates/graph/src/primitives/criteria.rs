@@ -103,6 +103,9 @@ impl Family for Criterion {
         let result = match *self {
             Self::SquaredError => b.sum_all(dot(b.sub(x, y), b.sub(x, y))),
             Self::CrossEntropyWithSoftmax => b.sum_all(dot(y, b.sub(b.log_sum_exp(x, &[0]), x))),
+            Self::ClassificationError if inputs.get(2).is_none_or(|&top| b.as_constant(top) == Some(1.0)) => {
+                b.sum_all(b.sub(1.0, b.equal(first_maximum(b, x, &[0]), first_maximum(b, y, &[0]))))
+            }
             Self::ClassificationError => {
                 let (classes, label) = (iota(b, b.ty(x).line())?, first_maximum(b, y, &[0]));
                 let score = b.reduce(Reduction::Sum, b.select(b.equal(classes, label), x, 0.0), &[0]);

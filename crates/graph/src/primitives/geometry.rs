@@ -96,7 +96,20 @@ pub(super) fn iota(b: &Builder, count: usize) -> Result<Id> {
 }
 
 /// The items at `positions` along `axis`. The iterator must know its length.
-pub(super) fn take(b: &Builder, x: Id, axis: usize, positions: impl Iterator<Item = usize>) -> Result<Id> {
+pub(super) fn take(b: &Builder, x: Id, axis: usize, positions: impl Iterator<Item = usize> + Clone) -> Result<Id> {
+    /// Up to this many runs of neighbours are copied as slices, which needs no indices.
+    const MOST_RUNS: usize = 9;
+    let mut runs: Vec<std::ops::Range<usize>> = Vec::new();
+    let has_few_runs = positions.clone().all(|at| {
+        match runs.last_mut() {
+            Some(run) if run.end == at => run.end += 1,
+            _ => runs.push(at..at + 1),
+        }
+        runs.len() <= MOST_RUNS
+    });
+    if has_few_runs && !runs.is_empty() {
+        return Ok(b.concat(&runs.into_iter().map(|run| b.slice(x, axis, run)).collect::<Vec<_>>(), axis));
+    }
     let (shape, (count, _)) = (b.shape(x), positions.size_hint());
     let (outer, inner) = (shape[..axis].iter().product(), shape[axis + 1..].iter().product());
     let indices = b.broadcast(listed(b, count, positions)?, &cinetik_ir::Type::single([outer, count]));

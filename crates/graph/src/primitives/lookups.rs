@@ -102,7 +102,10 @@ impl Family for Lookup {
                 let table = b.reshape(x, [1, ty.shape[0], ty.shape[1..].iter().product()]);
                 vec![b.reshape(b.gather(table, b.reshape(inputs[1], [1, b.ty(inputs[1]).width()])), shape)]
             }
-            Self::OneHot { classes, axis, .. } => vec![b.unpermute(one_hot(b, x, *classes), &last(axis)?)],
+            Self::OneHot { classes, axis, sparse } => {
+                let ones = sparse.then(|| b.sparse_one_hot(x, *classes)).flatten();
+                vec![b.unpermute(ones.unwrap_or_else(|| one_hot(b, x, *classes)), &last(axis)?)]
+            }
             Self::TopK { k, axis } => {
                 let order = last(axis)?;
                 let x = b.permute(x, &order);

@@ -28,6 +28,7 @@ mod slices;
 mod sliding;
 mod softmax;
 mod storage;
+mod trellis;
 
 pub use alignment::{Alignment, Editing};
 pub use batch_norm::BatchNorm;

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use cinetik_core::{Array, Dictionary, Result, Shape, ensure, invalid};
-use cinetik_ir::{self as ir, Builder, Id, Pooling, Window};
+use cinetik_ir::{self as ir, Builder, Id, Pooling, Reduction, Window};
 use rustc_hash::FxHashSet;
 
 use super::geometry::{channels_first, channels_last, iota, require, unify_shapes};
@@ -120,6 +120,9 @@ impl Family for Pool {
         let (image, pooled) = (inward(inputs[inputs.len() - 1]), inner(&outputs[0].shape));
         let y = match self.kind {
             _ if self.unpool => unpool(b, &window, inward(inputs[0]), image)?,
+            PoolingType::Max if has_channels && is_global(&window) && !b.is_permuted(inputs[0]) => {
+                return Ok(vec![b.reshape(line_maxima(b, inputs[0], window.input.size()), &outputs[0].shape)]);
+            }
             PoolingType::Max => b.pool(Pooling::Pick, &window, &[image, image], pooled),
             PoolingType::Average => self.average(b, &window, image, pooled)?,
         };
@@ -130,7 +133,7 @@ impl Family for Pool {
 impl Pool {
     fn average(&self, b: &Builder, window: &Window, image: Id, pooled: Shape) -> Result<Id> {
         let taps = window.size.0.iter().map(|&size| size as f64).product::<f64>();
-        if window.size == window.input && window.origin == [0; 3] && window.output.size() == 1 {
+        if is_global(window) {
             return Ok(b.mul(b.sum_to(image, &ir::Type::new(b.space(image), pooled)), 1.0 / taps));
         }
         let inside = |axis: usize, output: usize| {
@@ -148,6 +151,18 @@ impl Pool {
         };
         Ok(b.mul(b.pool(Pooling::Sum, window, &[image], pooled), scale))
     }
+}
+
+fn is_global(window: &Window) -> bool {
+    window.size == window.input && window.origin == [0; 3] && window.output.size() == 1
+}
+
+/// The largest of each `length` elements in a row. As in a window, the first of equal ones gets the gradient.
+fn line_maxima(b: &Builder, x: Id, length: usize) -> Id {
+    let count = b.ty(x).width() / length;
+    let lines = b.reshape(x, [count, length]);
+    let first = b.gather(b.reshape(x, [count, length, 1]), b.top_k(b.detach(lines), 1));
+    b.with_gradient_of(b.reduce(Reduction::Max, lines, &[1]), b.reshape(first, [count, 1]))
 }
 
 fn unpool(b: &Builder, window: &Window, values: Id, image: Id) -> Result<Id> {

@@ -45,9 +45,20 @@ impl Cut {
         Ok(match self.stride {
             1 => b.slice(x, axis, span),
             ..=0 => take(b, x, axis, span.rev().step_by(step))?,
-            _ => take(b, x, axis, span.step_by(step))?,
+            _ => every_nth(b, x, axis, span, step),
         })
     }
+}
+
+/// Every `step`th item of `span` along `axis`, as a view: the first of each group of so many.
+fn every_nth(b: &Builder, x: Id, axis: usize, span: Range<usize>, step: usize) -> Id {
+    let (shape, count) = (b.shape(x), span.len().div_ceil(step));
+    let groups = count.min((shape[axis] - span.start) / step);
+    let end = span.start + groups * step;
+    let grouped = Shape::from(&shape[..axis]).append(&[groups, step]).append(&shape[axis + 1..]);
+    let firsts = b.slice(b.reshape(b.slice(x, axis, span.start..end), grouped), axis + 1, 0..1);
+    // The last group may be cut short by the end of the axis.
+    b.concat(&[b.reshape(firsts, shape.with_dim(axis, groups)), b.slice(x, axis, end..end + count - groups)], axis)
 }
 
 /// What fills a border. The numbers are CNTK's.

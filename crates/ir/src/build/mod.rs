@@ -29,6 +29,8 @@ struct State {
     maps: FxHashMap<RowMap, MapId>,
     /// For each node, the latest loop that it follows from, as its `Later` node.
     loops: Vec<Option<Id>>,
+    /// For each input that is assigned, the place of that among the effects.
+    assignments: FxHashMap<usize, usize>,
 }
 
 impl Builder {
@@ -187,8 +189,10 @@ impl Builder {
     fn push_assign(&self, target: Id, rows: Option<MapId>, value: Id) {
         let Op::Input(input) = self.node(target).op else { unreachable!("only a dense input can be assigned") };
         let assign = self.push(Op::Assign { input, rows }, &[value], self.ty(value));
-        let Program { nodes, effects, .. } = &mut self.0.borrow_mut().program;
-        effects.retain(|effect| !matches!(nodes[effect.0].op, Op::Assign { input: other, .. } if other == input));
-        effects.push(assign);
+        let State { program: Program { effects, .. }, assignments, .. } = &mut *self.0.borrow_mut();
+        match *assignments.entry(input).or_insert(effects.len()) {
+            place if place < effects.len() => effects[place] = assign,
+            _ => effects.push(assign),
+        }
     }
 }

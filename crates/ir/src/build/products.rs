@@ -2,7 +2,7 @@
 
 use cinetik_core::{Dims, Shape};
 
-use crate::{Builder, ConvPass, Id, Op, Pooling, Space, Type, Window};
+use crate::{Builder, ConvPass, Id, Op, Pooling, Reduction, Space, Type, Window};
 
 impl Builder {
     /// (.., k) times (k, n) gives (.., n). Either side may have rows, and either may be sparse.
@@ -30,6 +30,10 @@ impl Builder {
                     self.matmul(piece, self.slice(weights, 0, start..end))
                 });
                 parts.reduce(|sum, part| self.add(sum, part)).unwrap_or(x)
+            }
+            // One column would leave a product's vectors nearly empty. As a sum over lines it also fuses with maps.
+            _ if n == 1 && k >= 16 => {
+                self.reduce(Reduction::Sum, self.mul(x, self.reshape(weights, k)), &[ty.shape.rank() - 1])
             }
             _ => self.push(Op::MatMul, &[x, weights], ty),
         }

@@ -1,6 +1,6 @@
 //! Ops that move rows, and gradients that touch few rows of a table.
 
-use crate::{Builder, Id, MapId, Op, RowMap, Scalar, Space, Type};
+use crate::{Builder, Id, MapId, Op, Role, RowMap, Rows, Scalar, Space, Type};
 
 /// A gradient that is zero but for some rows of its table.
 #[derive(Clone, Debug)]
@@ -37,7 +37,9 @@ impl Builder {
     /// The number of columns of a map that comes from a sparse input.
     fn sparse_columns(&self, map: MapId) -> Option<usize> {
         match self.describe(map) {
-            RowMap::Sparse { columns, .. } | RowMap::Recut { columns, .. } => Some(columns),
+            RowMap::Sparse { columns, .. } | RowMap::OneHot { columns, .. } | RowMap::Recut { columns, .. } => {
+                Some(columns)
+            }
             RowMap::Product(_, inner) => self.sparse_columns(inner),
             _ => None,
         }
@@ -81,8 +83,34 @@ impl Builder {
         matches!(self.node(x).op, Op::Dense(_))
     }
 
+    /// A new last axis of `classes` with a one at each of `indices`, as a sparse value, if those are a call's data.
+    pub fn sparse_one_hot(&self, indices: Id, classes: usize) -> Option<Id> {
+        let node = self.node(indices);
+        let ty = Type::new(node.ty.space, node.ty.shape.append(&[classes]));
+        node.ty.width().checked_mul(classes).filter(|width| (1..=Rows::LIMIT).contains(width))?;
+        match node.op {
+            Op::Input(input) if self.program().signature.inputs[input].role == Role::Data => {
+                Some(self.push(Op::Dense(self.row_map(RowMap::OneHot { input, columns: classes })), &[], ty))
+            }
+            Op::Reshape => Some(self.reshape(self.sparse_one_hot(node.args[0], classes)?, ty.shape)),
+            Op::Rows { map, width } if matches!(self.describe(map), RowMap::Pack(_)) => {
+                Some(self.rows_as(map, self.sparse_one_hot(node.args[0], classes)?, width * classes, ty))
+            }
+            _ => None,
+        }
+    }
+
     /// The rows of a gradient that can differ from zero, if it comes from products with sparse inputs alone.
     pub fn row_sparse(&self, gradient: Id) -> Option<RowSparse> {
+        self.rows_reached(gradient, false)
+    }
+
+    /// The same, if it also comes from lookups whose indices are a call's data.
+    pub fn rows_looked_up(&self, gradient: Id) -> Option<RowSparse> {
+        self.rows_reached(gradient, true)
+    }
+
+    fn rows_reached(&self, gradient: Id, by_lookups: bool) -> Option<RowSparse> {
         let (mut pending, mut terms, mut widths) = (vec![gradient], Vec::new(), Vec::new());
         while let Some(id) = pending.pop() {
             let node = self.node(id);
@@ -96,6 +124,12 @@ impl Builder {
                     self.sparse_columns(sparse)?;
                     terms.push((sparse, node.args[0]));
                     widths.push(width);
+                }
+                Op::Scatter if by_lookups && node.ty.space == Space::Single && node.ty.shape[0] == 1 => {
+                    let entries = node.ty.shape[1];
+                    let Op::Dense(map) = self.node(self.sparse_one_hot(node.args[1], entries)?).op else { return None };
+                    terms.push((self.recut(map, entries), node.args[0]));
+                    widths.push(node.ty.shape[2]);
                 }
                 _ => return None,
             }

@@ -115,8 +115,26 @@ impl Builder {
         match &pieces.map(|&piece| self.broadcast(piece, &sized(length(piece)))).collect::<Vec<_>>()[..] {
             [] => self.splat(0.0, &sized(0)),
             [only] => *only,
-            pieces => self.push(Op::Concat { axis }, pieces, sized(pieces.iter().map(|&piece| length(piece)).sum())),
+            pieces => self.concat_before_permuting(pieces, axis).unwrap_or_else(|| {
+                self.push(Op::Concat { axis }, pieces, sized(pieces.iter().map(|&piece| length(piece)).sum()))
+            }),
         }
+    }
+
+    /// Moves a permutation that all pieces but constant ones share past their joining, as for a map.
+    fn concat_before_permuting(&self, pieces: &[Id], axis: usize) -> Option<Id> {
+        let mut ops = pieces.iter().filter(|&&it| self.as_constant(it).is_none()).map(|&it| self.node(it).op);
+        let shared = ops.next()?;
+        let Op::Permute(order) = &shared else { return None };
+        ops.all(|op| op == shared).then(|| {
+            let pieces: Vec<Id> = pieces.iter().map(|&piece| self.unpermute(piece, order)).collect();
+            self.permute(self.concat(&pieces, order[axis]), order)
+        })
+    }
+
+    /// Whether the elements of `x` lie in another order than its axes say.
+    pub fn is_permuted(&self, x: Id) -> bool {
+        matches!(self.program()[x].op, Op::Permute(_))
     }
 
     /// Puts `before` and `after` copies of `value` around `x` along `axis`.

@@ -63,6 +63,11 @@ pub enum RowMap {
         input: usize,
         columns: usize,
     },
+    /// Each element of a dense input takes the row that it names, if that is one of `columns`.
+    OneHot {
+        input: usize,
+        columns: usize,
+    },
     /// The elements of another map, cut into rows of `columns`.
     Recut {
         map: MapId,

@@ -3,34 +3,74 @@
 use cinetik_ir::{ConvPass, Window};
 use fearless_simd::prelude::*;
 
-use super::{Channels, each_tap, reaches};
+use super::runs::{Inputs, Operation, Outputs, Run, Taps, each_run, each_tap};
 use crate::Matrix;
 use crate::real::{Real, splat};
 
-pub fn convolve<S: Simd, T: Real>(simd: S, pass: ConvPass, window: &Window, matrices @ [x, w, y]: [Matrix<T>; 3]) {
-    simd.vectorize(
-        #[inline(always)]
-        || {
-            let all = Channels::all(simd, &matrices);
-            for (pixel, reach) in reaches(window, 0).take(y.dims[0]).enumerate() {
-                for at in all.clone() {
-                    if pass == ConvPass::Output {
-                        let mut sum = splat::<S, T>(simd, 0.0);
-                        each_tap!(reach, |tap, source| sum = at.get(&x, source).mul_add(at.get(&w, tap), sum));
-                        at.set(&y, pixel, sum);
-                    } else if pass == ConvPass::Input {
-                        let g = at.get(&y, pixel);
-                        each_tap!(reach, |tap, source| at.set(
-                            &x,
-                            source,
-                            g.mul_add(at.get(&w, tap), at.get(&x, source))
-                        ));
-                    } else {
-                        let g = at.get(&y, pixel);
-                        each_tap!(reach, |tap, source| at.set(&w, tap, g.mul_add(at.get(&x, source), at.get(&w, tap))));
-                    }
-                }
+pub fn convolve<S: Simd, T: Real>(simd: S, pass: ConvPass, window: &Window, [x, w, y]: [Matrix<T>; 3]) {
+    let (x, w, y) = (Inputs(x), Taps(w), Outputs(y));
+    let matrices = (&[x][..], y, Some(w));
+    match pass {
+        ConvPass::Output => each_run(simd, window, matrices, Forward(x, w, y)),
+        ConvPass::Input => each_run(simd, window, matrices, ToInput(x, w, y)),
+        ConvPass::Kernel => each_run(simd, window, matrices, ToKernel(x, w, y)),
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Forward<'a, T>(Inputs<'a, T>, Taps<'a, T>, Outputs<'a, T>);
+
+impl<T: Real> Operation<T> for Forward<'_, T> {
+    const EIGHT: bool = true;
+
+    #[inline(always)]
+    fn run<S: Simd, const P: usize, const WHOLE: bool>(self, run: Run<S, T, P, WHOLE>) {
+        let (Self(x, w, y), mut sums) = (self, run.zeros());
+        each_tap!(run, |tap, source| {
+            let weight = run.tap(w, tap);
+            for (p, sum) in sums.iter_mut().enumerate() {
+                *sum = run.input(x, source, p).mul_add(weight, *sum);
             }
-        },
-    )
+        });
+        run.set_outputs(y, sums);
+    }
+}
+
+#[derive(Clone, Copy)]
+struct ToInput<'a, T>(Inputs<'a, T>, Taps<'a, T>, Outputs<'a, T>);
+
+impl<T: Real> Operation<T> for ToInput<'_, T> {
+    const EIGHT: bool = true;
+
+    #[inline(always)]
+    fn run<S: Simd, const P: usize, const WHOLE: bool>(self, run: Run<S, T, P, WHOLE>) {
+        let Self(x, w, y) = self;
+        let terms = run.terms(y);
+        each_tap!(run, |tap, source| {
+            let weight = run.tap(w, tap);
+            for (p, term) in terms.iter().enumerate() {
+                run.set_input(x, source, p, term.mul_add(weight, run.input(x, source, p)));
+            }
+        });
+    }
+}
+
+#[derive(Clone, Copy)]
+struct ToKernel<'a, T>(Inputs<'a, T>, Taps<'a, T>, Outputs<'a, T>);
+
+impl<T: Real> Operation<T> for ToKernel<'_, T> {
+    const EIGHT: bool = true;
+
+    #[inline(always)]
+    fn run<S: Simd, const P: usize, const WHOLE: bool>(self, run: Run<S, T, P, WHOLE>) {
+        let Self(x, w, y) = self;
+        let terms = run.terms(y);
+        each_tap!(run, |tap, source| {
+            let mut sum = splat::<S, T>(run.simd, 0.0);
+            for (p, term) in terms.iter().enumerate() {
+                sum = term.mul_add(run.input(x, source, p), sum);
+            }
+            run.set_tap(w, tap, sum + run.tap(w, tap));
+        });
+    }
 }

@@ -3,6 +3,7 @@
 pub mod depthwise;
 pub mod patches;
 pub mod pooling;
+mod runs;
 pub mod winograd;
 
 use std::ops::Range;
@@ -11,7 +12,7 @@ use cinetik_ir::Window;
 use fearless_simd::prelude::*;
 
 use crate::Matrix;
-use crate::real::{Real, Vector, load, splat, store};
+use crate::real::{Real, Vector};
 
 /// The part of one output pixel's window that lies inside the image.
 struct Reach<'a> {
@@ -32,22 +33,6 @@ impl Reach<'_> {
         ((z * size[1] + y) * size[2] + x, self.corner.wrapping_add(offset))
     }
 }
-
-/// Runs `$body` for each tap of a [`Reach`], with its number and the input pixel under it.
-macro_rules! each_tap {
-    ($reach:expr, |$tap:pat_param, $source:ident| $body:expr) => {
-        for z in $reach.taps[0].clone() {
-            for y in $reach.taps[1].clone() {
-                let (first_tap, first_source) = $reach.line(z, y);
-                for x in 0..$reach.taps[2].len() {
-                    let ($tap, $source) = (first_tap + x, first_source + x * $reach.window.dilation[2]);
-                    $body;
-                }
-            }
-        }
-    };
-}
-use each_tap;
 
 /// The reach of each output pixel from `first` on, counted over all images.
 #[inline(always)]
@@ -82,55 +67,16 @@ fn reaches(window: &Window, first: usize) -> impl Iterator<Item = Reach<'_>> {
 
 /// Up to a vector of the columns of matrices whose rows are contiguous.
 #[derive(Clone, Copy)]
-struct Channels<S> {
-    simd: S,
+struct Channels {
     first: usize,
-    count: usize,
 }
 
-impl<S: Simd> Channels<S> {
+impl Channels {
     /// Covers the columns of `matrices`, which must all have as many.
     #[inline(always)]
-    fn all<T: Real>(simd: S, matrices: &[Matrix<T>]) -> impl Iterator<Item = Self> + Clone + use<S, T> {
+    fn all<S: Simd, T: Real>(_: S, matrices: &[Matrix<T>]) -> impl Iterator<Item = Self> + Clone + use<S, T> {
         let (lanes, columns) = (Vector::<S, T>::LEN, matrices[0].dims[1]);
         assert!(matrices.iter().all(|matrix| matrix.dims[1] == columns && matrix.has_contiguous_rows()));
-        (0..columns.div_ceil(lanes)).map(move |i| Self {
-            simd,
-            first: i * lanes,
-            count: lanes.min(columns - i * lanes),
-        })
-    }
-
-    #[inline(always)]
-    fn get<T: Real>(self, matrix: &Matrix<T>, row: usize) -> Vector<S, T> {
-        assert!(row < matrix.dims[0]);
-        if self.count == Vector::<S, T>::LEN {
-            // SAFETY: the row exists, and `all` has checked that it has these columns.
-            return unsafe { load(self.simd, matrix.at(row, 0).add(self.first)) };
-        }
-        let mut vector = splat::<S, T>(self.simd, 0.0);
-        self.get_few(matrix, row, vector.as_mut_slice());
-        vector
-    }
-
-    #[inline(never)]
-    fn get_few<T: Real>(self, matrix: &Matrix<T>, row: usize, lanes: &mut [T]) {
-        (0..self.count).for_each(|i| lanes[i] = matrix.get(row, self.first + i));
-    }
-
-    #[inline(always)]
-    fn set<T: Real>(self, matrix: &Matrix<T>, row: usize, vector: Vector<S, T>) {
-        assert!(row < matrix.dims[0]);
-        if self.count == Vector::<S, T>::LEN {
-            // SAFETY: as in `get`.
-            return unsafe { store(matrix.at(row, 0).add(self.first), vector) };
-        }
-        let lanes = vector;
-        self.set_few(matrix, row, lanes.as_slice());
-    }
-
-    #[inline(never)]
-    fn set_few<T: Real>(self, matrix: &Matrix<T>, row: usize, lanes: &[T]) {
-        (0..self.count).for_each(|i| matrix.set(row, self.first + i, lanes[i]));
+        (0..columns.div_ceil(lanes)).map(move |i| Self { first: i * lanes })
     }
 }

@@ -3,60 +3,99 @@
 use cinetik_ir::{Pooling, Window};
 use fearless_simd::prelude::*;
 
-use super::{Channels, Reach, each_tap, reaches};
+use super::runs::{Inputs, Operation, Outputs, Run, each_run, each_tap};
 use crate::Matrix;
 use crate::real::{Real, Vector, splat};
 
-pub fn pool<S: Simd, T: Real>(simd: S, kind: Pooling, window: &Window, matrices @ [out, _, values]: [Matrix<T>; 3]) {
-    let pixels = if matches!(kind, Pooling::Sum | Pooling::Pick) { out.dims[0] } else { values.dims[0] };
-    simd.vectorize(
-        #[inline(always)]
-        || {
-            let all = Channels::all(simd, &matrices);
-            for (pixel, reach) in reaches(window, 0).take(pixels).enumerate() {
-                for channels in all.clone() {
-                    pool_pixel(channels, kind, pixel, &reach, matrices);
-                }
-            }
-        },
-    )
+pub fn pool<S: Simd, T: Real>(simd: S, kind: Pooling, window: &Window, [out, x, values]: [Matrix<T>; 3]) {
+    let (large, small) = if matches!(kind, Pooling::Sum | Pooling::Pick) { (values, out) } else { (out, values) };
+    let (x, large, small) = (Inputs(x), Inputs(large), Outputs(small));
+    match kind {
+        Pooling::Sum => each_run(simd, window, (&[large], small, None), Sum(large, small)),
+        Pooling::Spread => each_run(simd, window, (&[large], small, None), Spread(large, small)),
+        Pooling::Pick => each_run(simd, window, (&[x, large], small, None), Pick(x, large, small)),
+        Pooling::Place => each_run(simd, window, (&[x, large], small, None), Place(x, large, small)),
+    }
 }
 
+#[derive(Clone, Copy)]
+struct Sum<'a, T>(Inputs<'a, T>, Outputs<'a, T>);
+
+impl<T: Real> Operation<T> for Sum<'_, T> {
+    const EIGHT: bool = false;
+
+    #[inline(always)]
+    fn run<S: Simd, const P: usize, const WHOLE: bool>(self, run: Run<S, T, P, WHOLE>) {
+        let mut sums = run.zeros();
+        each_tap!(run, |_, source| for (p, sum) in sums.iter_mut().enumerate() {
+            *sum += run.input(self.0, source, p);
+        });
+        run.set_outputs(self.1, sums);
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Spread<'a, T>(Inputs<'a, T>, Outputs<'a, T>);
+
+impl<T: Real> Operation<T> for Spread<'_, T> {
+    const EIGHT: bool = false;
+
+    #[inline(always)]
+    fn run<S: Simd, const P: usize, const WHOLE: bool>(self, run: Run<S, T, P, WHOLE>) {
+        let terms = run.terms(self.1);
+        each_tap!(run, |_, source| for (p, &term) in terms.iter().enumerate() {
+            run.set_input(self.0, source, p, run.input(self.0, source, p) + term);
+        });
+    }
+}
+
+/// For each window and channel, the one of `values` where `x` has its first maximum, or without them that tap.
 #[inline(always)]
-fn pool_pixel<S: Simd, T: Real>(
-    at: Channels<S>,
-    kind: Pooling,
-    pixel: usize,
-    reach: &Reach,
-    [out, x, values]: [Matrix<T>; 3],
-) {
-    let [zero, one] = [0.0, 1.0].map(|value| splat::<S, T>(at.simd, value));
-    let mut result = zero;
-    if kind == Pooling::Sum {
-        each_tap!(reach, |_, source| result += at.get(&x, source));
-        return at.set(&out, pixel, result);
-    }
-    if kind == Pooling::Spread {
-        let value = at.get(&x, pixel);
-        each_tap!(reach, |_, source| at.set(&out, source, at.get(&out, source) + value));
-        return;
-    }
-    // The first maximum of each channel so far, and what goes with it: its value, or its place in the window.
-    let (mut best, mut place) = (None::<Vector<S, T>>, zero);
-    each_tap!(reach, |_, source| {
-        let (here, with) = (at.get(&x, source), if kind == Pooling::Pick { at.get(&values, source) } else { place });
-        (best, result) = match best {
-            Some(best) => (Some(here.simd_gt(best).select(here, best)), here.simd_gt(best).select(with, result)),
-            None => (Some(here), with),
-        };
-        place += one;
+fn at_first_maximum<S: Simd, T: Real, const P: usize, const WHOLE: bool>(
+    run: Run<S, T, P, WHOLE>,
+    x: Inputs<T>,
+    values: Option<Inputs<T>>,
+) -> [Vector<S, T>; P] {
+    let (mut best, mut results, mut started) = (run.zeros(), run.zeros(), false);
+    each_tap!(run, |tap, source| {
+        let number = splat::<S, T>(run.simd, tap as i64 as f64);
+        for p in 0..P {
+            let here = run.input(x, source, p);
+            let with = if let Some(values) = values { run.input(values, source, p) } else { number };
+            let is_more = here.simd_gt(best[p]);
+            (best[p], results[p]) =
+                if started { (is_more.select(here, best[p]), is_more.select(with, results[p])) } else { (here, with) };
+        }
+        started = true;
     });
-    if kind == Pooling::Pick {
-        return at.set(&out, pixel, result);
+    results
+}
+
+#[derive(Clone, Copy)]
+struct Pick<'a, T>(Inputs<'a, T>, Inputs<'a, T>, Outputs<'a, T>);
+
+impl<T: Real> Operation<T> for Pick<'_, T> {
+    const EIGHT: bool = false;
+
+    #[inline(always)]
+    fn run<S: Simd, const P: usize, const WHOLE: bool>(self, run: Run<S, T, P, WHOLE>) {
+        run.set_outputs(self.2, at_first_maximum(run, self.0, Some(self.1)));
     }
-    let (value, mut place) = (at.get(&values, pixel), zero);
-    each_tap!(reach, |_, source| {
-        at.set(&out, source, at.get(&out, source) + result.simd_eq(place).select(value, zero));
-        place += one;
-    });
+}
+
+#[derive(Clone, Copy)]
+struct Place<'a, T>(Inputs<'a, T>, Inputs<'a, T>, Outputs<'a, T>);
+
+impl<T: Real> Operation<T> for Place<'_, T> {
+    const EIGHT: bool = false;
+
+    #[inline(always)]
+    fn run<S: Simd, const P: usize, const WHOLE: bool>(self, run: Run<S, T, P, WHOLE>) {
+        let Self(x, out, values) = self;
+        let (taps, terms, zero) = (at_first_maximum(run, x, None), run.terms(values), splat::<S, T>(run.simd, 0.0));
+        each_tap!(run, |tap, source| for p in 0..P {
+            let term = taps[p].simd_eq(splat::<S, T>(run.simd, tap as i64 as f64)).select(terms[p], zero);
+            run.set_input(out, source, p, run.input(out, source, p) + term);
+        });
+    }
 }

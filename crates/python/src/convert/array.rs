@@ -1,6 +1,8 @@
 //! Arrays from and to NumPy, SciPy and nested lists.
 
-use cinetik_core::{Array, Csr, DataType, Element, Shape, ensure, invalid, try_reserve, with_element};
+use cinetik_core::{
+    Array, Csr, DataType, Device, Element, Numbers, Shape, ensure, failed, invalid, try_reserve, with_element,
+};
 use numpy::ndarray::ArrayViewD;
 use numpy::{
     PyArray1, PyArrayDescrMethods, PyArrayDyn, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods, ToPyArray,
@@ -100,6 +102,22 @@ pub fn array_to_py<'py>(py: Python<'py>, array: &Array) -> Result<Bound<'py, PyA
 /// A NumPy array, however `array` is stored.
 pub fn dense_to_py<'py>(py: Python<'py>, array: &Array) -> Result<Bound<'py, PyAny>> {
     with_element!(array.data_type(), T => numbers_to_py(py, array.shape(), &array.values::<T>()?, array.data_type()))
+}
+
+/// Whether NumPy can take over the memory of `array`, and that is quicker than a copy.
+pub(super) fn can_hand_over(array: &Array) -> bool {
+    let is_plain =
+        array.device() == Device::Cpu && !array.is_sparse() && array.data_type() == array.data_type().computed_as();
+    is_plain && !array.is_shared() && array.size() >= 1024 && array.shape().rank() <= 32
+}
+
+pub(super) fn hand_over(py: Python<'_>, array: Array) -> Result<Bound<'_, PyAny>> {
+    let shape = array.shape().clone();
+    Ok(match array.into_numbers() {
+        Some(Numbers::F32(values)) => PyArray1::from_vec(py, values).reshape(&shape[..])?.into_any(),
+        Some(Numbers::F64(values)) => PyArray1::from_vec(py, values).reshape(&shape[..])?.into_any(),
+        None => Err(failed!("an array that is shared cannot be handed to NumPy"))?,
+    })
 }
 
 pub(super) fn numbers_to_py<'py, T: numpy::Element + Copy>(

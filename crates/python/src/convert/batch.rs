@@ -1,12 +1,14 @@
 //! Minibatches from and to the forms that CNTK's scripts use.
 
+use std::ops::Range;
+
 use cinetik_core::{Array, DataType, Sequences, Shape, Value, ensure, invalid, with_element};
 use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyRuntimeWarning;
 use pyo3::prelude::*;
-use pyo3::types::{PyFloat, PyInt, PyList};
+use pyo3::types::{PyFloat, PyInt, PyList, PySlice};
 
-use super::array::{append, is_sparse, numbers_to_py};
+use super::array::{append, can_hand_over, hand_over, is_sparse, numbers_to_py};
 use super::{array, array_to_py, csr_to_py, is_list};
 use crate::error::Result;
 use crate::value::PyValue;
@@ -132,8 +134,17 @@ fn warn_if_scattered(data: &Bound<'_, PyAny>) -> PyResult<()> {
 }
 
 /// A result as `eval` gives it: a list with an array for each sequence, or else one array.
-pub fn value_to_py<'py>(py: Python<'py>, value: &Value) -> Result<Bound<'py, PyAny>> {
-    if value.layout().is_some() { Ok(sequences_to_py(py, value)?.into_any()) } else { array_to_py(py, value.data()) }
+pub fn value_to_py(py: Python<'_>, value: Value) -> Result<Bound<'_, PyAny>> {
+    if !can_hand_over(value.data()) {
+        let is_list = value.layout().is_some();
+        return if is_list { Ok(sequences_to_py(py, &value)?.into_any()) } else { array_to_py(py, value.data()) };
+    }
+    let (data, sequences) = (value.data().clone(), value.layout().cloned());
+    drop(value);
+    let all = hand_over(py, data)?;
+    let Some(sequences) = sequences else { return Ok(all) };
+    let part = |steps: Range<usize>| all.get_item(PySlice::new(py, steps.start as isize, steps.end as isize, 1));
+    Ok(PyList::new(py, sequences.ranges().map(part).collect::<PyResult<Vec<_>>>()?)?.into_any())
 }
 
 /// One NumPy array or CSR matrix for each sequence, or for each item of the outermost axis.

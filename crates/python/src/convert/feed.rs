@@ -5,6 +5,7 @@ use cinetik_graph::{DynamicAxes, Variable};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
 
+use super::lent::lent;
 use super::{Slot, value, variable};
 use crate::error::{Result, within};
 use crate::value::PyValue;
@@ -43,9 +44,30 @@ pub fn fed_value(variable: &Variable, data: &Bound<'_, PyAny>, begins: Option<&[
 /// - a pair of either and the sequence-start flags. An entry of the dict may be such a pair too.
 ///
 /// `expected` gives the function's arguments. It is not called for a dict whose keys are variables.
+///
+/// A large NumPy array is read where it lies, so the values serve for one call alone.
 pub fn feed(
     arguments: Option<&Bound<'_, PyAny>>,
     expected: impl Fn() -> Vec<Variable>,
+) -> Result<Vec<(Variable, Value)>> {
+    entries(arguments, expected, |variable, data, begins| {
+        let in_place = variable.data_type().filter(|_| begins.is_none()).and_then(|data_type| lent(data, data_type));
+        in_place.map_or_else(|| fed_value(variable, data, begins), |array| Slot::of(variable).map(|_| array.into()))
+    })
+}
+
+/// Like [`feed`], with values that later changes to the data leave alone.
+pub fn feed_to_keep(
+    arguments: Option<&Bound<'_, PyAny>>,
+    expected: impl Fn() -> Vec<Variable>,
+) -> Result<Vec<(Variable, Value)>> {
+    entries(arguments, expected, fed_value)
+}
+
+fn entries(
+    arguments: Option<&Bound<'_, PyAny>>,
+    expected: impl Fn() -> Vec<Variable>,
+    convert: fn(&Variable, &Bound<'_, PyAny>, Option<&[bool]>) -> Result<Value>,
 ) -> Result<Vec<(Variable, Value)>> {
     let Some(arguments) = arguments.filter(|arguments| !arguments.is_none()) else { return Ok(Vec::new()) };
     let (arguments, shared_begins) = without_flags(arguments.clone());
@@ -54,7 +76,7 @@ pub fn feed(
         let is_sequence = || variable.dynamic_axes().is_sequence();
         ensure!(own_begins.is_none() || is_sequence(), "{variable} has no sequence axis, so it takes no start flags");
         let begins = own_begins.as_deref().or_else(|| shared_begins.as_deref().filter(|_| is_sequence()));
-        let value = fed_value(&variable, &data, begins)?;
+        let value = convert(&variable, &data, begins)?;
         Ok((variable, value))
     };
     let entries: Result<Vec<_>> = match arguments.cast::<PyDict>() {

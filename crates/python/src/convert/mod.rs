@@ -5,11 +5,12 @@ mod batch;
 mod dictionary;
 mod feed;
 mod graph;
+mod lent;
 
 pub use array::{array, array_to_py, csr_to_py, dense_to_py};
 pub use batch::{Slot, sequences_to_py, value, value_to_py};
 pub use dictionary::{dictionary, dictionary_to_py, dictionary_value, dictionary_value_to_py};
-pub use feed::{borrowed, fed_value, feed};
+pub use feed::{borrowed, fed_value, feed, feed_to_keep};
 pub use graph::{function, is_symbolic, operand, operands, variable, variable_pairs, variables};
 
 use cinetik_core::{Axis, DataType, Shape, invalid};

@@ -90,7 +90,10 @@ impl PyTrainer {
         let outputs = outputs.iter().map(convert::variable).collect::<Result<Vec<_>>>()?;
         let ends_sweep = ends_sweep.unwrap_or_else(|| has_sweep_end(arguments));
         let step = compute_on(py, device, || self.0.step(&borrowed(&fed), ends_sweep, &outputs))?;
-        Ok((step.updated, step.outputs.iter().map(|value| convert::value_to_py(py, value)).collect::<Result<_>>()?))
+        Ok((
+            step.updated,
+            step.outputs.into_iter().map(|value| convert::value_to_py(py, value)).collect::<Result<_>>()?,
+        ))
     }
 
     fn evaluator(&self) -> Result<PyEvaluator> {

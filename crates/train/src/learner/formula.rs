@@ -40,7 +40,12 @@ impl Formula {
             let state = (0..rule.state_count()).map(|i| array(index * rule.state_count() + i, Role::Weight));
             let state: SmallVec<[Id; 3]> = state.collect();
 
-            let sparse = if rule.is_lazy() && options.l2 == 0.0 { b.row_sparse(gradient) } else { None };
+            let sparse = match rule {
+                _ if options.l2 != 0.0 || !rule.is_lazy() => None,
+                // It keeps no state, so leaving out the rows that no lookup read changes nothing.
+                Rule::Sgd => b.rows_looked_up(gradient),
+                _ => b.row_sparse(gradient),
+            };
             let rows = Rows { b, sparse: sparse.as_ref() };
             let mut gradient = clipped(b, sparse.as_ref().map_or(gradient, |it| it.values), options.clipping, limit);
             if options.l2 > 0.0 {
