@@ -26,6 +26,28 @@ class Layer:
         return (lambda x: module(x)[0]), list(module.parameters())
 
 
+class OurImages:
+    def conv(x, w, groups=1):
+        return C.tanh(C.convolution(w, x, (x.shape[0], 1, 1), auto_padding=[False, True, True], groups=groups))
+
+    def pool(x, size):
+        return C.pooling(x, C.AVG_POOLING, (size, size), (size, size))
+
+    def join(*images):
+        return C.splice(*images, axis=0)
+
+
+class TheirImages:
+    def conv(x, w, groups=1):
+        return F.conv2d(x, w, padding=w.shape[-1] // 2, groups=groups).tanh()
+
+    def pool(x, size):
+        return F.avg_pool2d(x, size)
+
+    def join(*images):
+        return torch.cat(images, 1)
+
+
 def for_each(array, x):
     """`array` for each sequence of `x`."""
     return C.reconcile_dynamic_axes(C.constant(array), C.sequence.first(x))

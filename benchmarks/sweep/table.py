@@ -1,6 +1,7 @@
 """The cases. A family is run anew for each of its cases, with that case's draws, as far as the one that is wanted."""
 
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import programs
@@ -50,6 +51,9 @@ def reductions(d):
     yield Formula("log-sum-exp", [wide], lambda x: C.reduce_log_sum_exp(x, 0), lambda x: x.logsumexp(1))
     yield Formula("log-softmax", [wide], lambda x: C.log_softmax(x), lambda x: x.log_softmax(1))
     yield Formula("softmax-f64", [wide], lambda x: C.softmax(x), lambda x: x.softmax(1), dtype="float64")
+    yield Formula("prod", [x], lambda x: C.reduce_prod(x, 1), lambda x: x.prod(2))
+    yield Formula("argmax-axis0", [x], lambda x: C.argmax(x, 0), lambda x: x.argmax(1), FORWARD)
+    yield Formula("hardmax", [wide], lambda x: C.hardmax(x), lambda x: F.one_hot(x.argmax(1), b * c).float(), FORWARD)
     yield Formula("argmax", [wide], lambda x: C.argmax(x, 0), lambda x: x.argmax(1), FORWARD)
     yield Formula("top-k", [wide], lambda x: C.combine(C.top_k(x, 5).outputs[0]), lambda x: x.topk(5)[0])
 
@@ -83,6 +87,13 @@ def lookups(d):
     table, labels, scores = weight(classes, width), words(classes // 8, n), batch(n, classes // 8)
     sgd = (lambda ps: C.sgd(ps, 1e-3), lambda ps: torch.optim.SGD(ps, 1e-3))
     yield Formula("gather", [table, indices(classes, n, each)], lambda w, i: C.gather(w, i), lambda w, i: F.embedding(i, w))
+    some = np.arange(each) * 7 % width
+    yield Formula(
+        "gather-axis",
+        [batch(n, each, width)],
+        lambda x: C.gather(x, some.astype(np.float32), 1),
+        lambda x: x.index_select(2, torch.from_numpy(some)),
+    )
     yield Formula(
         "gather-sgd",
         [table, indices(classes, n, each)],
@@ -217,6 +228,23 @@ def images(d):
                 lambda x: C.pooling(x, kind, (size, size), (2, 2)),
                 lambda x: getattr(F, f"{name}_pool2d")(x, size, 2),
             )
+    line, volume = batch(n, c, side * side), batch(2, c // 2, side, side, side)
+    yield Formula("max-pool-1d", [line], lambda x: C.pooling(x, 0, (4,), (2,)), lambda x: F.max_pool1d(x, 4, 2))
+    yield Formula("avg-pool-3d", [volume], lambda x: C.pooling(x, 1, (2,) * 3, (2,) * 3), lambda x: F.avg_pool3d(x, 2))
+    rgb = batch(n, 3, 4 * side, 4 * side)
+    yield Formula("avg-pool-rgb", [rgb], lambda x: C.pooling(x, 1, (2, 2), (2, 2)), lambda x: F.avg_pool2d(x, 2))
+    yield Formula(
+        "unpool",
+        [x],
+        lambda x: C.unpooling(C.pooling(x, 0, (2, 2), (2, 2)), x, 0, (2, 2), (2, 2)),
+        lambda x: F.max_unpool2d(*F.max_pool2d(x, 2, return_indices=True), 2, output_size=x.shape),
+    )
+    yield Formula(
+        "upsample",
+        [x],
+        lambda x: C.reshape(C.splice(*[C.splice(*[C.reshape(x, (c, side, 1, side, 1))] * 2)] * 2, axis=2), (c, 2 * side, -1)),
+        lambda x: F.interpolate(x, scale_factor=2),
+    )
     yield Formula("global-avg-pool", [x], lambda x: C.layers.GlobalAveragePooling()(x), lambda x: x.mean((2, 3)))
     yield Formula("global-max-pool", [x], lambda x: C.layers.GlobalMaxPooling()(x), lambda x: x.amax((2, 3)))
     yield Formula(
@@ -296,6 +324,44 @@ def sequences(d):
     yield Program("decoding", *programs.decoding(d))
 
 
+def blocks(d):
+    n, c, side = d(2, 16), d(8, 32), d(4, 12) * 2 + 1
+
+    def both(name, operands, formula):
+        """`formula` gets each side's convolution, pooling, concatenation and activation first."""
+        return Formula(name, operands, lambda *xs: formula(programs.OurImages, *xs), lambda *xs: formula(programs.TheirImages, *xs))
+
+    x = batch(n, c, side, side)
+    yield both(
+        "lenet",
+        [batch(4 * n, 1, side, side), weight(6, 1, 5, 5), weight(16, 6, 5, 5)],
+        lambda it, x, a, b: it.pool(it.conv(it.pool(it.conv(x, a), 2), b), 2),
+    )
+    yield both(
+        "inverted-residual",
+        [x, weight(4 * c, c, 1, 1), weight(4 * c, 1, 3, 3), weight(c, 4 * c, 1, 1)],
+        lambda it, x, a, b, w: x + it.conv(it.conv(it.conv(x, a), b, 4 * c), w),
+    )
+    yield both(
+        "inception",
+        [x, weight(c, c, 1, 1), weight(c, c, 3, 3), weight(c, 3 * c, 1, 1)],
+        lambda it, x, a, b, w: it.conv(it.join(it.conv(x, a), it.conv(x, b), it.conv(it.conv(x, a), b)), w),
+    )
+    n, length, width = d(2, 32), d(8, 40), d(16, 128)
+    yield Formula(
+        "text-convolution",
+        [steps(n, length, width), weight(width, width, 3)],
+        lambda x, w: C.sequence.reduce_max(C.convolution(w, x, auto_padding=[False, True], sequential=True)),
+        lambda x, w: F.conv1d(x.mT, w, padding=1).amax(2),
+    )
+    yield Formula(
+        "attention-pooling",
+        [steps(n, length, width), weight(width, 1)],
+        lambda x, w: C.sequence.reduce_sum(x * C.sequence.softmax(C.times(C.tanh(x), w))),
+        lambda x, w: (x * (x.tanh() @ w).softmax(1)).sum(1),
+    )
+
+
 def learners(d):
     n, width = d(4, 16), d(32, 700)
     operands = [batch(n, width), weight(width, width), weight(width), weight(width, width), weight(width)]
@@ -326,10 +392,26 @@ def feeding(d):
     yield Formula("list-dense", [batch(n // 4 + 1, width), layer[0][1]], *layer[1:], FORWARD, feed="list")
     uneven = ragged(d.lengths(d(2, 64), d(8, 40)), d(4, 64))
     yield Formula("numpy-sequences", [uneven], lambda x: C.tanh(x), lambda x: x.tanh(), FORWARD, feed="numpy")
+    sentences = programs.sentences(d, 1000, d(2, 64), d(8, 40))
+    yield Program(
+        "word-lists", lambda: lambda: C.Value.one_hot(sentences, 1000), lambda: lambda: programs.padded(sentences)
+    )
+    wide = np.zeros((n, width))
+    yield Program(
+        "numpy-f64",
+        lambda: partial(C.Value.create, C.input_variable(width), wide),
+        lambda: lambda: torch.from_numpy(wide).float(),
+    )
+    yield Program(
+        "initializer",
+        lambda: lambda: C.parameter((n, width), C.he_normal()).value,
+        lambda: lambda: torch.nn.init.kaiming_normal_(torch.empty(n, width)),
+    )
     yield Program("memory-reader", *programs.reading(d))
 
 
-FAMILIES = [maps, reductions, shapes, lookups, losses, products, convolutions, images, sequences, learners, feeding]
+FAMILIES = [maps, reductions, shapes, lookups, losses, products, convolutions, images, sequences, blocks]
+FAMILIES += [learners, feeding]
 FAMILY_OF = {case.name: family for family in FAMILIES for case in family(Draw(0, "", "small"))}
 
 
