@@ -44,7 +44,7 @@ pub use cinetik_cpu::{set_threads as set_max_num_cpu_threads, threads as max_num
 #[doc(inline)]
 pub use cinetik_formats::{self as formats, load, save};
 pub use cinetik_graph::execute::{
-    Arguments, BackwardState, GpuProperties, all_devices, allow_tf32, default_device, gpu_properties,
+    Arguments, BackwardState, Carried, GpuProperties, all_devices, allow_tf32, default_device, gpu_properties,
     set_cpu_instructions, to_device, try_set_default_device, with_device,
 };
 pub use cinetik_graph::{

@@ -49,6 +49,14 @@ impl From<std::convert::Infallible> for Error {
     }
 }
 
+/// Does `work`, and turns its panic into an error, for callers in languages that cannot be unwound through.
+pub fn catching_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Error::Failed(format!("a bug in Cinetik: {}", message.unwrap_or("a panic without a message"))))
+    })
+}
+
 /// Makes an [`Error::Invalid`] from a format string.
 #[macro_export]
 macro_rules! invalid {

@@ -19,7 +19,7 @@ pub use device::{Device, DeviceMemory};
 pub use dictionary::{Dictionary, DictionaryValue};
 pub use dims::Dims;
 pub use element::{DataType, Element, Numbers};
-pub use error::{Error, Result};
+pub use error::{Error, Result, catching_panics};
 pub use shape::Shape;
 pub use sparse::Csr;
 pub use value::{Mask, MaskKind, Sequences, Value};

@@ -99,6 +99,24 @@ impl Shape {
         shape
     }
 
+    /// Reads `item`, of a batch, as a sequence of samples of this shape or as one sample. Gives the number of steps
+    /// and the shape of each. A sparse matrix has only two axes, so its rows may hold all the outer ones.
+    pub fn split_steps(&self, item: &Self, is_sparse: bool) -> Result<(usize, Self)> {
+        let same = |(&wanted, &given): (&usize, &usize)| wanted == given || !Self::is_size(wanted);
+        let fits = |sample: &[usize]| sample.len() == self.rank() && self.iter().zip(sample).all(same);
+        let size = self.total_size().unwrap_or(0);
+        let folds = |rows: usize, columns: usize| {
+            columns == size || self.last() == Some(&columns) && (rows * columns).is_multiple_of(size)
+        };
+        Ok(match item[..] {
+            [steps, ref sample @ ..] if fits(sample) => (steps, sample.into()),
+            ref sample if fits(sample) => (1, item.clone()),
+            [steps] if size == 1 || steps == 0 && size > 0 => (steps, self.clone()),
+            [rows, columns] if is_sparse && size > 0 && folds(rows, columns) => (rows * columns / size, self.clone()),
+            _ => return Err(invalid!("shape {item} is neither a sample of shape {self} nor a sequence of them")),
+        })
+    }
+
     /// The dimensions in row-major order.
     pub fn to_vec(&self) -> Vec<usize> {
         self.0.to_vec()

@@ -137,6 +137,11 @@ impl Value {
         Ok(Self { data: self.data, sequences: Some(sequences.with_begins(begins)?) })
     }
 
+    /// The same value with its elements rounded to `data_type`.
+    pub fn cast(&self, data_type: DataType) -> Result<Self> {
+        Ok(Self { data: self.data.cast(data_type)?, sequences: self.sequences.clone() })
+    }
+
     /// The array as stored: for sequences, all their steps one after another.
     pub fn data(&self) -> &Array {
         &self.data

@@ -56,6 +56,7 @@ pub struct Bound<'a> {
     computation: &'a Computation,
     pub(super) prepared: Arc<Prepared>,
     minibatch: Minibatch,
+    carried: &'a Carried,
     /// What the delays saw before this minibatch, if any sequence goes on from there, and what they see in it.
     before: Histories,
     after: Vec<(usize, History)>,
@@ -82,10 +83,16 @@ impl Computation {
 
     /// Checks the arguments, and works out the lengths that depend on them.
     pub fn bind(&self, arguments: &Arguments) -> Result<Bound<'_>> {
+        self.bind_after(&self.carried, arguments)
+    }
+
+    /// The same, for sequences that go on from `carried` and leave their last steps there.
+    pub(super) fn bind_after<'a>(&'a self, carried: &'a Carried, arguments: &Arguments) -> Result<Bound<'a>> {
         let prepared = self.prepared(arguments)?;
         let minibatch = Minibatch::new(&prepared.flat, &prepared.arguments, arguments)?;
-        let before = if minibatch.continues() { self.carried.0.lock().clone() } else { Histories::default() };
-        let mut bound = Bound { computation: self, prepared: prepared.clone(), minibatch, before, after: Vec::new() };
+        let before = if minibatch.continues() { carried.0.lock().clone() } else { Histories::default() };
+        let mut bound =
+            Bound { computation: self, prepared: prepared.clone(), minibatch, carried, before, after: Vec::new() };
         prepared.stages.iter().try_for_each(|stage| bound.resolve(stage))?;
         Ok(bound)
     }
@@ -174,7 +181,7 @@ impl Bound<'_> {
     /// Keeps what the delays saw for the next minibatch.
     pub(super) fn remember(&mut self) {
         if !self.after.is_empty() {
-            self.computation.carried.0.lock().extend(self.after.drain(..));
+            self.carried.0.lock().extend(self.after.drain(..));
         }
     }
 

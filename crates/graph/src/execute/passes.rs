@@ -8,7 +8,7 @@ use cinetik_ir::{Extent, Space};
 use super::call::Call;
 use super::minibatch::checked;
 use super::recent::Recent;
-use super::{Arguments, Computation, Mode};
+use super::{Arguments, Carried, Computation, Mode};
 use crate::lower::Draft;
 use crate::primitives::OpCode;
 use crate::{Function, Type, Variable, combine};
@@ -55,6 +55,13 @@ impl Function {
     pub fn eval_outputs(&self, arguments: &Arguments, outputs: &[Variable]) -> Result<Vec<Value>> {
         let computation = self.computation(Request { outputs, roots: &[], wrt: &[] })?;
         declared(computation.bind(arguments)?.run(&mut [], &[])?, outputs)
+    }
+
+    /// The same, but sequences go on from `carried` rather than from this function's last call. Any number of streams
+    /// can so share one function and its compiled plans.
+    pub fn eval_stream(&self, carried: &Carried, arguments: &Arguments, outputs: &[Variable]) -> Result<Vec<Value>> {
+        let computation = self.computation(Request { outputs, roots: &[], wrt: &[] })?;
+        declared(computation.bind_after(carried, arguments)?.run(&mut [], &[])?, outputs)
     }
 
     /// The gradient, for each of `wrt`, of the sum of all elements of the only output over the whole minibatch.

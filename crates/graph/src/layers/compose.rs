@@ -69,7 +69,7 @@ pub fn function<const N: usize>(
 }
 
 /// Makes `body`, a graph of the placeholders `arguments`, take them all and in that order.
-pub(super) fn taking(arguments: &[Variable], body: Function) -> Result<Function> {
+pub fn taking(arguments: &[Variable], body: Function) -> Result<Function> {
     let (used, captured): (Vec<_>, _) = body.arguments().into_iter().partition(|used| arguments.contains(used));
     let body = body.capturing(captured);
     if used == arguments {

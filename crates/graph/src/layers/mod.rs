@@ -31,7 +31,7 @@ mod window;
 
 pub use attention::AttentionModel;
 pub use cells::{Gru, Lstm, RnnStep};
-pub use compose::{Activation, Label, Layer, ResNetBlock, Sequential, SequentialClique, function, identity};
+pub use compose::{Activation, Label, Layer, ResNetBlock, Sequential, SequentialClique, function, identity, taking};
 pub use convolution::{Convolution, ConvolutionTranspose, SequentialConvolution};
 pub use dense::{Dense, Embedding};
 pub use normalization::{BatchNormalization, Dropout, LayerNormalization, Stabilizer};

@@ -33,6 +33,12 @@ impl Worker {
         Ok(Self { rank, count, ..Self::ALONE })
     }
 
+    /// For one of so many `processes` that asks for a partition of the data. Several keep in step, and a lone one gets
+    /// CNTK's partitions.
+    pub fn partition(rank: usize, count: usize, processes: usize) -> Result<Self> {
+        Ok(Self::new(rank, count)?.dealt(if processes == 1 && count > 1 { Dealing::Turns } else { Dealing::Plenty }))
+    }
+
     pub fn dealt(self, dealing: Dealing) -> Self {
         Self { dealing, ..self }
     }

@@ -21,32 +21,6 @@ pub struct Slot {
     pub dynamic_axes: usize,
 }
 
-impl Slot {
-    fn fits(&self, sample: &[usize]) -> bool {
-        let same = |(&wanted, &given): (&usize, &usize)| wanted == given || !Shape::is_size(wanted);
-        sample.len() == self.shape.rank() && self.shape.iter().zip(sample).all(same)
-    }
-
-    /// The number of steps and the shape of each in an item of a list, which is a sequence or one sample.
-    fn split(&self, item: &Shape, is_sparse: bool) -> Result<(usize, Shape)> {
-        let sample_size = self.shape.total_size().unwrap_or(0);
-        Ok(match &item[..] {
-            [steps, sample @ ..] if self.fits(sample) => (*steps, sample.into()),
-            sample if self.fits(sample) => (1, item.clone()),
-            [steps] if sample_size == 1 || *steps == 0 && sample_size > 0 => (*steps, self.shape.clone()),
-            // A SciPy matrix has only two axes, so its rows hold all the outer ones.
-            [rows, columns] if is_sparse && sample_size > 0 && self.folds(*rows, *columns, sample_size) => {
-                (rows * columns / sample_size, self.shape.clone())
-            }
-            _ => Err(invalid!("shape {item} is neither a sample of shape {} nor a sequence of them", self.shape))?,
-        })
-    }
-
-    fn folds(&self, rows: usize, columns: usize, sample_size: usize) -> bool {
-        columns == sample_size || self.shape.last() == Some(&columns) && (rows * columns).is_multiple_of(sample_size)
-    }
-}
-
 /// The minibatch that `data` stands for, as `Value.create` makes it: an array keeps its shape, and each item of a
 /// list is a sequence.
 pub fn value(data: &Bound<'_, PyAny>, slot: &Slot, begins: Option<&[bool]>) -> Result<Value> {
@@ -95,9 +69,8 @@ fn list(items: &[Bound<'_, PyAny>], slot: &Slot) -> Result<Value> {
     let (mut lengths, mut common) = (Vec::with_capacity(items.len()), None);
     let mut note = |item: &Shape, is_sparse: bool| -> Result<Shape> {
         let place = lengths.len();
-        let (steps, sample) = slot
-            .split(item, is_sparse)
-            .map_err(|error| crate::error::within(items[0].py(), format_args!("item {place} of the batch"), error))?;
+        let split = slot.shape.split_steps(item, is_sparse);
+        let (steps, sample) = split.map_err(|error| error.within(format_args!("item {place} of the batch")))?;
         let first = common.get_or_insert_with(|| sample.clone());
         ensure!(*first == sample, "item {place} of the batch has samples of shape {sample}, but item 0 has {first}");
         lengths.push(steps);

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use cinetik_core::{Dictionary, ensure};
+use cinetik_distributed::launched_workers;
 use cinetik_io::{
-    Builder, Dealing, FULL_DATA_SWEEP, INFINITELY_REPEAT, MemorySource, Minibatch, MinibatchSource, Source,
-    StreamInformation, Worker, deserializers_from_config,
+    Builder, FULL_DATA_SWEEP, INFINITELY_REPEAT, MemorySource, Minibatch, MinibatchSource, Source, StreamInformation,
+    Worker, deserializers_from_config,
 };
 use parking_lot::Mutex;
 use pyo3::prelude::*;
@@ -102,7 +103,8 @@ impl PySource {
     fn next_share(&self, samples: &Bound<'_, PyAny>, workers: usize, rank: usize) -> Result<Vec<PyMinibatchData>> {
         let size = samples.extract().or_else(|_| convert::integer(samples).map(i128::from))?;
         ensure!(size > 0, "the minibatch size must be positive, not {size}");
-        let (size, worker) = (usize::try_from(size).unwrap_or(usize::MAX), worker(rank, workers)?);
+        let (size, worker) =
+            (usize::try_from(size).unwrap_or(usize::MAX), Worker::partition(rank, workers, launched_workers())?);
         let minibatch = compute(samples.py(), || self.0.clone().next_share(size, worker))?;
         Ok(minibatch.into_iter().flatten().map(|(_, data)| PyMinibatchData(data)).collect())
     }
@@ -119,10 +121,4 @@ impl PySource {
     fn is_infinite(&self) -> bool {
         self.0.is_infinite()
     }
-}
-
-/// Processes of one job keep in step. A lone process that asks for partitions gets CNTK's.
-fn worker(rank: usize, count: usize) -> Result<Worker> {
-    let is_alone = cinetik_distributed::launched_workers() == 1 && count > 1;
-    Ok(Worker::new(rank, count)?.dealt(if is_alone { Dealing::Turns } else { Dealing::Plenty }))
 }

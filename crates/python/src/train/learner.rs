@@ -2,7 +2,7 @@
 
 use cinetik_core::{Array, Dictionary, invalid};
 use cinetik_graph::Parameter;
-use cinetik_train::{BlockMomentum, Clipping, Learner, Momentum, Options, Rule, UserLearner};
+use cinetik_train::{BlockMomentum, Learner, Rate, Settings, UserLearner};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
@@ -10,60 +10,30 @@ use super::distributed::PyCommunicator;
 use super::schedule::PyRate;
 use crate::classes::{variable_to_py, variables_to_py};
 use crate::convert;
-use crate::error::{Result, callback, compute};
+use crate::error::{Raised, Result, callback, compute};
 use crate::view::PyView;
 
 fn parameters(object: &Bound<'_, PyAny>) -> Result<Vec<Parameter>> {
     Ok(convert::variables(object)?.into_iter().map(Parameter::try_from).collect::<cinetik_core::Result<_>>()?)
 }
 
-/// The rule of one of the functions of `cntk.learners`, from that function's own arguments.
-fn rule(name: &str, settings: &Bound<'_, PyAny>) -> Result<Rule> {
-    let number = |key: &str| settings.get_item(key)?.extract::<f64>();
-    let flag = |key: &str| settings.get_item(key)?.is_truthy();
-    let rate = |key: &str| PyResult::Ok(settings.get_item(key)?.extract::<PyRate>()?.rate);
-    let momentum = || PyResult::Ok(Momentum { decay: rate("momentum")?, unit_gain: flag("unit_gain")? });
-    Ok(match name {
-        "sgd" => Rule::Sgd,
-        "momentum_sgd" => Rule::Momentum(momentum()?),
-        "nesterov" => Rule::Nesterov(momentum()?),
-        "adagrad" => Rule::AdaGrad { normalize: flag("need_ave_multiplier")? },
-        "adadelta" => Rule::AdaDelta { rho: number("rho")?, epsilon: number("epsilon")? },
-        "fsadagrad" => Rule::FsAdaGrad { momentum: momentum()?, variance: rate("variance_momentum")? },
-        "adam" => Rule::Adam {
-            momentum: momentum()?,
-            variance: rate("variance_momentum")?,
-            epsilon: number("epsilon")?,
-            adamax: flag("adamax")?,
-        },
-        "rmsprop" => Rule::RmsProp {
-            gamma: number("gamma")?,
-            increase: number("inc")?,
-            decrease: number("dec")?,
-            max: number("max")?,
-            min: number("min")?,
-            normalize: flag("need_ave_multiplier")?,
-        },
-        _ => return Err(invalid!("there is no learner '{name}'").into()),
-    })
-}
+/// The arguments of one of the functions of `cntk.learners`.
+struct Arguments<'a, 'py>(&'a Bound<'py, PyAny>);
 
-fn options(settings: &Bound<'_, PyAny>, mean_gradient: bool) -> Result<Options> {
-    let number = |key: &str| settings.get_item(key)?.extract::<f64>();
-    let threshold = Some(number("gradient_clipping_threshold_per_sample")?).filter(|&it| it != f64::INFINITY);
-    let truncates = settings.get_item("gradient_clipping_with_truncation")?.is_truthy()?;
-    Ok(Options {
-        mean_gradient,
-        clipping: threshold.map(if truncates { Clipping::Elements } else { Clipping::Norm }),
-        l1: number("l1_regularization_weight")?,
-        l2: number("l2_regularization_weight")?,
-        noise: settings
-            .get_item("gaussian_noise_injection_std_dev")?
-            .extract::<PyRate>()
-            .map_err(PyErr::from)?
-            .rate
-            .schedule,
-    })
+impl Settings for Arguments<'_, '_> {
+    type Error = Raised;
+
+    fn number(&self, key: &str) -> Result<f64> {
+        Ok(self.0.get_item(key)?.extract()?)
+    }
+
+    fn flag(&self, key: &str) -> Result<bool> {
+        Ok(self.0.get_item(key)?.is_truthy()?)
+    }
+
+    fn rate(&self, key: &str) -> Result<Rate> {
+        Ok(self.0.get_item(key)?.extract::<PyRate>().map_err(PyErr::from)?.rate)
+    }
 }
 
 /// A `UserLearner`, through a weak proxy, as the object holds its own learner.
@@ -106,9 +76,7 @@ pub struct PyLearner(pub Learner);
 impl PyLearner {
     #[new]
     fn new(name: &str, settings: &Bound<'_, PyAny>, mean_gradient: bool) -> Result<Self> {
-        let (rule, options) = (rule(name, settings)?, options(settings, mean_gradient)?);
-        let rate = settings.get_item("lr")?.extract::<PyRate>().map_err(PyErr::from)?.rate;
-        Ok(Self(Learner::with_options(rule, parameters(&settings.get_item("parameters")?)?, rate, options)?))
+        Arguments(settings).learner(name, parameters(&settings.get_item("parameters")?)?, mean_gradient).map(Self)
     }
 
     #[staticmethod]

@@ -5,6 +5,7 @@ mod checkpoint;
 mod formula;
 mod options;
 mod rules;
+mod settings;
 mod user;
 
 use std::sync::Arc;
@@ -18,6 +19,7 @@ pub(crate) use apply::Gradient;
 pub(crate) use formula::{Formula, run_formulas};
 pub use options::{Clipping, Options};
 pub use rules::{Momentum, Rule};
+pub use settings::Settings;
 pub use user::UserLearner;
 
 use crate::distributed::Distribution;

@@ -49,7 +49,8 @@ impl Checkpoints {
         if self.keep_all { save(&self.path, trainer, source) } else { Ok(()) }
     }
 
-    pub(super) fn restore(&self, trainer: &Trainer, source: &mut dyn Source) -> Result<()> {
+    /// Takes `trainer` and `source` to the latest checkpoint, if there is one to resume from.
+    pub fn restore(&self, trainer: &Trainer, source: &mut dyn Source) -> Result<()> {
         let Some(path) = self.latest().filter(|_| self.resume) else { return Ok(()) };
         trainer.restore_checkpoint_with(&path, |external| source.restore(external.required(SOURCE)?)).map(drop)
     }

@@ -53,6 +53,18 @@ impl Timer {
     }
 }
 
+/// A point in a session. Each number counts from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    MinibatchStart,
+    MinibatchEnd,
+    Summary(usize),
+    ValidationStart(usize),
+    CheckpointStart(usize),
+    CheckpointEnd(usize),
+}
+
+type Observer<'a> = Box<dyn FnMut(Event) -> Result<()> + 'a>;
 type Callback<'a> = Box<dyn FnMut(usize, Totals) -> Result<ControlFlow<()>> + 'a>;
 
 /// Measures the metric now and then while training goes on.
@@ -99,11 +111,18 @@ pub struct Session<'a> {
     validation: Option<Validation<'a>>,
     checkpoints: Option<Checkpoints>,
     test: Option<Data<'a>>,
+    observer: Observer<'a>,
 }
 
 impl<'a> Session<'a> {
     pub fn new(trainer: &'a Trainer, data: Data<'a>) -> Self {
-        Self { trainer, data, summaries: None, validation: None, checkpoints: None, test: None }
+        let observer = Box::new(|_| Ok(()));
+        Self { trainer, data, summaries: None, validation: None, checkpoints: None, test: None, observer }
+    }
+
+    /// Calls `observer` at each [`Event`]. Its error ends the session.
+    pub fn observe(self, observer: impl FnMut(Event) -> Result<()> + 'a) -> Self {
+        Self { observer: Box::new(observer), ..self }
     }
 
     /// Has the trainer's progress writers sum up this often.
@@ -139,7 +158,11 @@ impl<'a> Session<'a> {
         let mut timers = self.periods().map(|every| Timer { every, last: trainer.seen() });
         loop {
             let workers = trainer.sharing().map(|team| &team.communicator);
-            let train = |arguments: &Arguments, ends_sweep| trainer.step(arguments, ends_sweep, &[]);
+            let train = |arguments: &Arguments, ends_sweep| {
+                (self.observer)(Event::MinibatchStart)?;
+                let step = trainer.step(arguments, ends_sweep, &[])?;
+                (self.observer)(Event::MinibatchEnd).map(|()| step)
+            };
             let step = self.data.next(trainer.seen(), workers, workers.map_or(1, |_| scale), train)?;
             if !step.is_some_and(|step| step.updated) || self.do_what_is_due(&mut timers, false)?.is_break() {
                 break;
@@ -174,14 +197,18 @@ impl<'a> Session<'a> {
     fn do_what_is_due(&mut self, timers: &mut [Timer; 3], is_end: bool) -> Result<ControlFlow<()>> {
         let (seen, mut flow) = (self.trainer.seen(), ControlFlow::Continue(()));
         let [summary, validation, checkpoint] = timers.each_mut().map(|timer| timer.due(seen, is_end));
-        if summary.is_some() {
+        if let Some(number) = summary {
             self.trainer.summarize(Phase::Training)?;
+            (self.observer)(Event::Summary(number))?;
         }
         if let Some((number, validation)) = validation.zip(self.validation.as_mut()) {
+            (self.observer)(Event::ValidationStart(number))?;
             flow = validation.run(number, self.trainer)?;
         }
         if let Some((number, checkpoints)) = checkpoint.zip(self.checkpoints.as_ref()) {
+            (self.observer)(Event::CheckpointStart(number))?;
             checkpoints.save(number, self.trainer, self.data.source)?;
+            (self.observer)(Event::CheckpointEnd(number))?;
             // As in CNTK, a profiler that has been started leaves out the warm-up before the first checkpoint.
             profiler::set_enabled(true);
         }
