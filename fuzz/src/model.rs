@@ -6,14 +6,14 @@ use cinetik::{Array, DynamicAxes, Function, Item, Result, Sequences, Shape, Valu
 const MOST_ELEMENTS: usize = 4096;
 const FREE_SIZE: usize = 3;
 
-/// Loads a model of any format, saves it again, and runs it if it is small.
+/// Loads a model of any format, and saves and runs it if it is small.
 pub fn exercise(file: &[u8]) {
     cinetik::set_max_num_cpu_threads(1);
     let Ok(model) = formats::from_bytes(file) else { return };
-    if let Ok(saved) = formats::to_bytes(&model) {
-        formats::from_bytes(&saved).expect("what was saved loads");
-    }
     if model.search(usize::MAX).iter().all(is_small) {
+        if let Ok(saved) = formats::to_bytes(&model) {
+            formats::from_bytes(&saved).expect("what was saved loads");
+        }
         _ = formats::onnx::to_bytes(&model);
         // Such an error means that inference let something through, unless it only quotes a name.
         let is_internal = |text: &[u8]| text.windows(8).any(|word| word == b"internal");

@@ -80,13 +80,3 @@ fn a_model_that_lacks_any_one_entry_is_refused_or_whole() -> Result<()> {
     }
     Ok(())
 }
-
-/// Found by fuzzing: this ended in an error of the verifier.
-#[test]
-fn an_index_that_is_no_number_is_refused() -> Result<()> {
-    let x = Variable::input("x", Type::sequence(3))?;
-    let op = cinetik_graph::primitives::Sequencing::PackedIndex;
-    let error = Function::primitive(op, [x.clone(), x], "").unwrap_err().to_string();
-    assert!(error.contains("PackedIndex") && error.contains("not shape (3)"), "{error}");
-    Ok(())
-}

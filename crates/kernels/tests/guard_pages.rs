@@ -35,7 +35,7 @@ impl<T: Real> Fenced<T> {
     }
 
     fn span(&self, slot: usize, len: usize) -> Span<'_, T> {
-        let spare = ROOM.strict_sub(len * size_of::<T>());
+        let spare = ROOM.checked_sub(len * size_of::<T>()).unwrap();
         assert!(slot < SLOTS);
         let offset = GUARD + slot * (ROOM + GUARD) + if self.at_end { spare } else { 0 };
         // SAFETY: these elements lie in the slot, which only this thread uses.

@@ -186,6 +186,8 @@ impl Builder<'_> {
                 reshape::with().name(name).of(x, shape)?.output()
             }
             Op::RowRepeat(count) => {
+                const MOST: usize = 1 << 20;
+                ensure!(*count <= MOST, "it repeats its input {count} times: the limit is {MOST}");
                 let [x] = exactly(inputs)?;
                 let mut shape = if x.shape().is_scalar() { 1.into() } else { x.shape() };
                 let ones = Constant::new("", Shape::from(*count).append(&vec![1; shape.rank()]), 1.0)?;

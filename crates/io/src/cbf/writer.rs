@@ -35,11 +35,10 @@ impl CbfWriter {
     pub fn create(path: impl AsRef<Path>, streams: impl IntoIterator<Item = StreamInformation>) -> Result<Self> {
         let (path, streams): (_, Vec<_>) = (path.as_ref().to_owned(), streams.into_iter().collect());
         check_streams(&streams)?;
-        let mut temporary = tempfile::Builder::new();
-        // The default is for secrets; this is what creating the file directly would ask for.
-        #[cfg(unix)]
-        temporary.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-        let file = temporary.tempfile_in(path.parent().unwrap_or(&path)).map_err(Error::io(&path))?;
+        // A temporary file's own permissions are those for secrets.
+        let create = |name: &Path| std::fs::File::create_new(name);
+        let file =
+            tempfile::Builder::new().make_in(path.parent().unwrap_or(&path), create).map_err(Error::io(&path))?;
         let (sections, lengths, directory) = (vec![Vec::new(); streams.len()], Vec::new(), Vec::new());
         let mut writer = Self { file, path, written: 0, streams, chunk_bytes: 32 << 20, lengths, sections, directory };
         writer.emit(&[MAGIC, &(VERSION as u32).to_le_bytes()[..]].concat())?;
