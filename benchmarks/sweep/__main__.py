@@ -68,7 +68,9 @@ def main() -> int:
     parser.add_argument("--seconds", type=float, default=0.03, help="for each timing; five times that for a repeat")
     parser.add_argument("--avx2", action="store_true", help="hold both sides to AVX2")
     parser.add_argument("--rust", nargs="?", const="", metavar="TIMER", help="time the same models through Rust too")
-    parser.add_argument("--cntk27", help="interpreter with CNTK 2.7: compare building and the first call with it instead")
+    parser.add_argument(
+        "--cntk27", help="interpreter with CNTK 2.7: compare building and the first call with it instead"
+    )
     args = parser.parse_args()
     ours = Worker(sys.executable, "ours", *["AVX2"] * args.avx2)
     if args.cntk27:
@@ -90,7 +92,9 @@ def main() -> int:
                     if "error" in a or "error" in b or b[measure] / a[measure] >= SLOW:
                         break
                 if "error" in a or "error" in b or not agree(a, b):
-                    print(f"{label:42}", a.get("error") or "theirs: " * ("error" in b) + b.get("error", "RESULTS DIFFER"))
+                    print(
+                        f"{label:42}", a.get("error") or "theirs: " * ("error" in b) + b.get("error", "RESULTS DIFFER")
+                    )
                     faults += "error" in a or not args.cntk27
                     continue
                 ratios[label] = b[measure] / a[measure]

@@ -175,3 +175,19 @@ def reading(d):
         return itertools.chain.from_iterable(itertools.repeat(loader)).__next__
 
     return ours, theirs
+
+
+def deep_call(d):
+    """One sample through many layers, called as a function of a NumPy array."""
+    depth, width = d(4, 100), d(8, 32)
+    sample = np.ones((1, width), np.float32)
+
+    def ours():
+        model = C.layers.For(range(depth), lambda: C.layers.Dense(width, C.relu))(C.input_variable(width))
+        return lambda: model(sample)
+
+    def theirs():
+        model = nn.Sequential(*(layer for _ in range(depth) for layer in (nn.Linear(width, width), nn.ReLU())))
+        return torch.no_grad()(lambda: model(torch.from_numpy(sample)).numpy())
+
+    return ours, theirs

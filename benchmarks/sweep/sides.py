@@ -90,7 +90,9 @@ def save(root, y, given, folder: Path) -> None:
     """The data goes into a model of constants: for each argument its rows, and the lengths of its sequences."""
     model, constants = C.combine([root, y] if root is not y else [y]), []
     for data in (given[argument] for argument in model.arguments):
-        rows = np.concatenate(data) if isinstance(data, list) else data.toarray() if scipy.sparse.issparse(data) else data
+        rows = (
+            np.concatenate(data) if isinstance(data, list) else data.toarray() if scipy.sparse.issparse(data) else data
+        )
         lengths = np.float32([len(item) for item in data] if isinstance(data, list) else [0])
         constants += [C.constant(rows, dtype=rows.dtype.type), C.constant(lengths)]
     model.save(str(folder / "model"))

@@ -21,7 +21,9 @@ def maps(d):
     n, m = d(8, 512), d(64, 2048)
     x = batch(n, m)
     for name in "relu", "sigmoid", "tanh", "exp", "softplus", "elu", "sin", "atan":
-        yield Formula(name, [x], lambda x: getattr(C, name)(x), lambda x: (getattr(F, name, None) or getattr(torch, name))(x))
+        yield Formula(
+            name, [x], lambda x: getattr(C, name)(x), lambda x: (getattr(F, name, None) or getattr(torch, name))(x)
+        )
     yield Formula("log-abs", [x], lambda x: C.log(C.abs(x) + 1), lambda x: torch.log(x.abs() + 1))
     yield Formula("pow", [x, x], lambda x, y: C.pow(C.abs(x) + 1, y), lambda x, y: (x.abs() + 1) ** y)
     yield Formula("add", [x, x], lambda x, y: x + y, lambda x, y: x + y)
@@ -86,7 +88,9 @@ def lookups(d):
     n, each, classes, width = d(4, 128), d(4, 32), d(100, 50000), d(16, 128)
     table, labels, scores = weight(classes, width), words(classes // 8, n), batch(n, classes // 8)
     sgd = (lambda ps: C.sgd(ps, 1e-3), lambda ps: torch.optim.SGD(ps, 1e-3))
-    yield Formula("gather", [table, indices(classes, n, each)], lambda w, i: C.gather(w, i), lambda w, i: F.embedding(i, w))
+    yield Formula(
+        "gather", [table, indices(classes, n, each)], lambda w, i: C.gather(w, i), lambda w, i: F.embedding(i, w)
+    )
     some = np.arange(each) * 7 % width
     yield Formula(
         "gather-axis",
@@ -111,7 +115,11 @@ def lookups(d):
         sgd,
     )
     yield Formula(
-        "one-hot", [indices(width, n, each)], lambda i: C.one_hot(i, width), lambda i: F.one_hot(i, width).float(), FORWARD
+        "one-hot",
+        [indices(width, n, each)],
+        lambda i: C.one_hot(i, width),
+        lambda i: F.one_hot(i, width).float(),
+        FORWARD,
     )
     yield Formula(
         "sparse-times",
@@ -166,7 +174,9 @@ def losses(d):
 def products(d):
     n, k, m = d(8, 256), d(32, 512), d(32, 512)
     x, w = batch(n, k), weight(k, m)
-    yield Formula("dense", [x, w, weight(m)], lambda x, w, b: C.relu(C.times(x, w) + b), lambda x, w, b: b.addmm(x, w).relu())
+    yield Formula(
+        "dense", [x, w, weight(m)], lambda x, w, b: C.relu(C.times(x, w) + b), lambda x, w, b: b.addmm(x, w).relu()
+    )
     yield Formula("times-f64", [x, w], lambda x, w: C.times(x, w), lambda x, w: x @ w, dtype="float64")
     yield Formula("times-transpose", [x, weight(m, k)], lambda x, w: C.times_transpose(x, w), lambda x, w: x @ w.T)
     yield Formula("times-one-row", [batch(1, 2 * k), weight(2 * k, m)], lambda x, w: C.times(x, w), lambda x, w: x @ w)
@@ -242,7 +252,9 @@ def images(d):
     yield Formula(
         "upsample",
         [x],
-        lambda x: C.reshape(C.splice(*[C.splice(*[C.reshape(x, (c, side, 1, side, 1))] * 2)] * 2, axis=2), (c, 2 * side, -1)),
+        lambda x: C.reshape(
+            C.splice(*[C.splice(*[C.reshape(x, (c, side, 1, side, 1))] * 2)] * 2, axis=2), (c, 2 * side, -1)
+        ),
         lambda x: F.interpolate(x, scale_factor=2),
     )
     yield Formula("global-avg-pool", [x], lambda x: C.layers.GlobalAveragePooling()(x), lambda x: x.mean((2, 3)))
@@ -295,8 +307,16 @@ def sequences(d):
     yield Formula("lstm-ragged", [uneven, *cell], lstm, their_lstm)
     # The layers make their own weights, and CNTK's GRU resets before its product.
     for name, ours, theirs in [
-        ("gru", lambda x: C.layers.Recurrence(C.layers.GRU(hidden))(x), lambda: torch.nn.GRU(width, hidden, 1, True, True)),
-        ("rnn", lambda x: C.layers.Recurrence(C.layers.RNNStep(hidden, activation=C.tanh))(x), lambda: torch.nn.RNN(width, hidden, batch_first=True)),
+        (
+            "gru",
+            lambda x: C.layers.Recurrence(C.layers.GRU(hidden))(x),
+            lambda: torch.nn.GRU(width, hidden, 1, True, True),
+        ),
+        (
+            "rnn",
+            lambda x: C.layers.Recurrence(C.layers.RNNStep(hidden, activation=C.tanh))(x),
+            lambda: torch.nn.RNN(width, hidden, batch_first=True),
+        ),
         (
             "lstm-stack",
             lambda x: C.optimized_rnnstack(x, C.parameter((-1, -1), C.glorot_uniform()), hidden, 2, True),
@@ -313,7 +333,9 @@ def sequences(d):
         )
     yield Formula("sequence-softmax", [x], lambda x: C.sequence.softmax(x), lambda x: x.softmax(1))
     yield Formula("sequence-last", [uneven], lambda x: C.sequence.last(x), lambda x: x[np.cumsum(lengths) - 1])
-    yield Formula("past-value", [x], lambda x: x - C.sequence.past_value(x), lambda x: x - F.pad(x[:, :-1], (0, 0, 1, 0)))
+    yield Formula(
+        "past-value", [x], lambda x: x - C.sequence.past_value(x), lambda x: x - F.pad(x[:, :-1], (0, 0, 1, 0))
+    )
     yield Formula(
         "unpack", [uneven], lambda x: C.sequence.unpack(x, 0, True), lambda x: rnn.pad_sequence(x.split(lengths), True)
     )
@@ -329,7 +351,9 @@ def blocks(d):
 
     def both(name, operands, formula):
         """`formula` gets each side's convolution, pooling, concatenation and activation first."""
-        return Formula(name, operands, lambda *xs: formula(programs.OurImages, *xs), lambda *xs: formula(programs.TheirImages, *xs))
+        return Formula(
+            name, operands, lambda *xs: formula(programs.OurImages, *xs), lambda *xs: formula(programs.TheirImages, *xs)
+        )
 
     x = batch(n, c, side, side)
     yield both(
@@ -368,7 +392,11 @@ def learners(d):
     for name, ours, theirs in [
         ("sgd", lambda ps: C.sgd(ps, 1e-5), lambda ps: torch.optim.SGD(ps, 1e-5, fused=True)),
         ("momentum", lambda ps: C.momentum_sgd(ps, 1e-5, 0.9), lambda ps: torch.optim.SGD(ps, 1e-5, 0.9, fused=True)),
-        ("nesterov", lambda ps: C.nesterov(ps, 1e-5, 0.9), lambda ps: torch.optim.SGD(ps, 1e-5, 0.9, nesterov=True, fused=True)),
+        (
+            "nesterov",
+            lambda ps: C.nesterov(ps, 1e-5, 0.9),
+            lambda ps: torch.optim.SGD(ps, 1e-5, 0.9, nesterov=True, fused=True),
+        ),
         ("adam", lambda ps: C.adam(ps, 1e-5, 0.9), lambda ps: torch.optim.Adam(ps, 1e-5, fused=True)),
         ("adagrad", lambda ps: C.adagrad(ps, 1e-5, False), lambda ps: torch.optim.Adagrad(ps, 1e-5, fused=True)),
         ("adadelta", lambda ps: C.adadelta(ps), lambda ps: torch.optim.Adadelta(ps)),
@@ -382,6 +410,25 @@ def learners(d):
             ("train",),
             (ours, theirs),
         )
+
+    c = d(8, 256)
+    yield Formula(
+        "conv-momentum",
+        [batch(n // 2 + 1, c, 5, 5), weight(c, c, 3, 3)],
+        programs.OurImages.conv,
+        programs.TheirImages.conv,
+        ("train",),
+        (lambda ps: C.momentum_sgd(ps, 1e-5, 0.9), lambda ps: torch.optim.SGD(ps, 1e-5, 0.9, fused=True)),
+    )
+    table, ids = weight(d(100, 20000), d(16, 64)), indices(50, n, 8)
+    yield Formula(
+        "gather-adam",
+        [table, ids],
+        lambda w, i: C.gather(w, i),
+        lambda w, i: F.embedding(i, w),
+        ("train",),
+        (lambda ps: C.adam(ps, 1e-5, 0.9), lambda ps: torch.optim.Adam(ps, 1e-5, fused=True)),
+    )
 
 
 def feeding(d):
@@ -407,6 +454,7 @@ def feeding(d):
         lambda: lambda: C.parameter((n, width), C.he_normal()).value,
         lambda: lambda: torch.nn.init.kaiming_normal_(torch.empty(n, width)),
     )
+    yield Program("deep-call", *programs.deep_call(d))
     yield Program("memory-reader", *programs.reading(d))
 
 

@@ -46,6 +46,7 @@ impl Shape {
         dim < Self::FREE
     }
 
+    #[inline]
     pub fn rank(&self) -> usize {
         self.0.len()
     }
@@ -67,11 +68,13 @@ impl Shape {
     }
 
     /// Whether every dimension is a size.
+    #[inline]
     pub fn is_concrete(&self) -> bool {
         self.iter().copied().all(Self::is_size)
     }
 
     /// The number of elements. Fails if a dimension is not settled or the product is too large.
+    #[inline]
     pub fn total_size(&self) -> Result<usize> {
         ensure!(self.is_concrete(), "shape {self} has no size, as a dimension is not settled");
         // Zeros are skipped so that no partial product, such as a stride, can overflow either.
@@ -82,8 +85,11 @@ impl Shape {
     }
 
     /// This shape followed by `inner`.
+    #[inline]
     pub fn append(&self, inner: &[usize]) -> Self {
-        self.iter().chain(inner).copied().collect()
+        let mut joined = self.clone();
+        inner.iter().for_each(|&dim| joined.0.push(dim));
+        joined
     }
 
     /// The dimensions in `range`.
@@ -131,12 +137,14 @@ impl Shape {
 impl Deref for Shape {
     type Target = [usize];
 
+    #[inline]
     fn deref(&self) -> &[usize] {
         &self.0
     }
 }
 
 impl DerefMut for Shape {
+    #[inline]
     fn deref_mut(&mut self) -> &mut [usize] {
         &mut self.0
     }

@@ -84,8 +84,10 @@ impl<T: Real + Pod> Executor<T> {
         let Lasting { rows, arena, prepared, .. } = lasting;
         let versions: SmallVec<[u64; 32]> = call.inputs.iter().map(Array::version).collect();
         let size = |space, width: usize| rows.count(space) as u128 * width as u128;
-        let mut outputs =
-            plan.outputs.iter().map(|ty| Blank::<T>::new(size(ty.space, ty.width()))).collect::<Result<Vec<_>>>()?;
+        let mut outputs = SmallVec::<[Blank<T>; 8]>::new();
+        for ty in &plan.outputs {
+            outputs.push(Blank::new(size(ty.space, ty.width()))?);
+        }
         let scratch = scratch.span::<T>(plan.scratch.iter().map(|&(space, width)| size(space, width)).sum())?;
         let kept = arena.span::<T>(plan.kept as u128 + self.preparations.size())?;
         let scalars: SmallVec<[T; 16]> = call.scalars.iter().map(|&x| T::from_f64(x)).collect();
@@ -97,8 +99,11 @@ impl<T: Real + Pod> Executor<T> {
         {
             let mut arrays: SmallVec<[&mut Array; 32]> = call.inputs.iter_mut().collect();
             converted.iter_mut().for_each(|(input, copy)| arrays[*input] = copy);
-            let held = arrays.into_iter().enumerate().map(|(input, array)| self.hold(input, array));
-            let held = held.collect::<Result<SmallVec<[Held<T>; 32]>>>()?;
+            // These lists are filled where they lie: collecting would move all their room about.
+            let mut held = SmallVec::<[Held<T>; 32]>::new();
+            for (input, array) in arrays.drain(..).enumerate() {
+                held.push(self.hold(input, array)?);
+            }
             let results: SmallVec<[Span<T>; 8]> = outputs.iter_mut().map(Blank::span).collect();
             let area =
                 |space| plan.scratch.iter().take_while(move |it| it.0 != space).map(|it| rows.count(it.0) * it.1);
@@ -116,7 +121,8 @@ impl<T: Real + Pod> Executor<T> {
                     Home::Local { .. } => scratch.take(0),
                 }
             });
-            let buffers: SmallVec<[Span<T>; 128]> = spans.collect();
+            let mut buffers = SmallVec::<[Span<T>; 128]>::new();
+            buffers.extend(spans);
             let kernels = self.cpu.instructions().kernels::<T>();
             let frame = Frame { plan, kernels, rows, buffers: &buffers, seeds: call.seeds, memo: call.memo };
             let mut runner = Runner::new(&frame, self.cpu.threads, private, &self.preparations, kept.skip(plan.kept));
@@ -140,7 +146,11 @@ impl<T: Real + Pod> Executor<T> {
             call.inputs[input] = copy.cast(call.inputs[input].data_type())?;
         }
         let shapes = plan.outputs.iter().map(|ty| ty.array_shape(rows.count(ty.space)));
-        shapes.zip(outputs).map(|(shape, values)| Array::new(shape, values.written())).collect()
+        let mut arrays = Vec::with_capacity(outputs.len());
+        for (shape, values) in shapes.zip(outputs.drain(..)) {
+            arrays.push(Array::new(shape, values.written())?);
+        }
+        Ok(arrays)
     }
 
     fn hold<'a>(&self, input: usize, array: &'a mut Array) -> Result<Held<'a, T>> {
@@ -159,6 +169,10 @@ impl<T: Real + Pod> Executable for Executor<T> {
         let outputs = with_scratch(|arenas| self.run_with(&mut lasting, arenas, call))?;
         self.spare.lock().push(lasting);
         Ok(outputs)
+    }
+
+    fn rest(&self) {
+        self.spare.lock().clear();
     }
 
     fn plan(&self) -> &Plan {

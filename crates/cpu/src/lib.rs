@@ -1,6 +1,7 @@
 //! The CPU back end: it runs a plan's stages on a pool of threads, with the widest vectors that the processor has.
 
 mod context;
+mod draws;
 mod executor;
 mod memory;
 mod parallel;
@@ -12,6 +13,7 @@ use cinetik_core::{Array, Device, Result, with_element};
 use cinetik_ir::plan::Plan;
 use cinetik_ir::{Backend, Executable};
 pub use cinetik_kernels::InstructionSet;
+pub use draws::{DRAWS, normal_draws, uniform_draws};
 pub use parallel::map_in_parallel;
 
 pub use pool::{set_threads, share_cores, threads};

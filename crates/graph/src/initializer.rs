@@ -1,9 +1,8 @@
 //! Recipes for the first value of a parameter.
 
-use std::f32::consts::TAU;
-
 use cinetik_core::{Array, DataType, Element, Result, Shape, ensure, try_filled, with_element};
-use cinetik_ir::random::uniform;
+use cinetik_cpu::{DRAWS, map_in_parallel, normal_draws, uniform_draws};
+use parking_lot::Mutex;
 
 use crate::next_random_seed;
 
@@ -175,6 +174,7 @@ impl Initializer {
 impl Random {
     fn draw<T: Element>(&self, shape: &Shape) -> Result<Vec<T>> {
         use Distribution::*;
+        const BLOCKS_FOR_A_THREAD: usize = 128;
 
         let mut values = try_filled(shape.total_size()?, T::default())?;
         let spread = match self.distribution {
@@ -192,12 +192,21 @@ impl Random {
         };
         let (scale, seed) = (self.scale * f64::sqrt(spread), self.seed.unwrap_or_else(next_random_seed));
         let set = |(value, draw): (&mut T, f32)| *value = T::from_f64(scale * f64::from(draw));
-        let slots = values.iter_mut();
-        match self.distribution {
-            Normal | GlorotNormal | HeNormal => slots.zip(normal_draws(seed)).for_each(set),
-            TruncatedNormal => slots.zip(normal_draws(seed).filter(|draw| draw.abs() <= 2.0)).for_each(set),
-            _ => slots.enumerate().map(|(i, value)| (value, 2.0 * uniform(seed, i as u64) - 1.0)).for_each(set),
+        if self.distribution == TruncatedNormal {
+            let draws = (0..).flat_map(|block| normal_draws(seed, block)).filter(|draw| draw.abs() <= 2.0);
+            values.iter_mut().zip(draws).for_each(set);
+            return Ok(values);
         }
+        let draws = |block| match self.distribution {
+            Normal | GlorotNormal | HeNormal => normal_draws(seed, block),
+            _ => uniform_draws(seed, block).map(|draw| 2.0 * draw - 1.0),
+        };
+        let shares: Vec<_> = values.chunks_mut(BLOCKS_FOR_A_THREAD * DRAWS).map(Mutex::new).collect();
+        map_in_parallel(shares.len(), |share| {
+            for (slots, block) in shares[share].lock().chunks_mut(DRAWS).zip(share * BLOCKS_FOR_A_THREAD..) {
+                slots.iter_mut().zip(draws(block)).for_each(set);
+            }
+        });
         Ok(values)
     }
 
@@ -217,15 +226,6 @@ impl Random {
             (fan(inputs), fan(outputs))
         })
     }
-}
-
-/// Standard normal draws, two from each pair of uniform ones (Box and Muller).
-fn normal_draws(seed: u64) -> impl Iterator<Item = f32> {
-    (0u64..).flat_map(move |pair| {
-        let radius = (-2.0 * uniform(seed, 2 * pair).ln()).sqrt();
-        let (sin, cos) = (TAU * uniform(seed, 2 * pair + 1)).sin_cos();
-        [radius * cos, radius * sin]
-    })
 }
 
 fn bilinear(shape: &Shape, width: usize, height: usize) -> Result<Array> {

@@ -18,6 +18,9 @@ pub trait Executable: Send + Sync {
     fn run(&self, call: &mut Call) -> Result<Vec<Array>>;
 
     fn plan(&self) -> &Plan;
+
+    /// Frees what it keeps from call to call, such as packed weights. The next call makes that again.
+    fn rest(&self) {}
 }
 
 /// What a program is run on.

@@ -19,11 +19,21 @@ pub fn apply<S: Simd, T: Real>(simd: S, function: Scalar, out: &Matrix<T>, args:
     }
     if out.dims[1] >= Vector::<S, T>::LEN && out.strides[1] == 1 && args.iter().all(|arg| arg.strides[1] <= 1) {
         by_vectors(simd, function, &out, &args);
+    } else if out.dims[0] == 1 && out.dims[1] < Vector::<S, T>::LEN && rounds_once(function) {
+        for column in 0..out.dims[1] {
+            out.set(0, column, T::from_f64(function.eval(args.map(|arg| arg.get(0, column).into()))));
+        }
     } else if function == Scalar::Copy {
         copy::across(simd, &out, &args[0]);
     } else {
         through_buffers(simd, function, &out, &args);
     }
+}
+
+/// Whether the value in `f64`, rounded, is what a vector gives. A few elements are then quickest one by one.
+fn rounds_once(function: Scalar) -> bool {
+    use Scalar::*;
+    matches!(function, Copy | Neg | Abs | Sqrt | Add | Sub | Mul | Div | Max | Min | Less | LessEqual | Equal | Select)
 }
 
 /// For rows that are shorter than a vector, or strided.

@@ -15,6 +15,12 @@ pub fn copy<S: Simd, T: Real>(simd: S, out: &Matrix<T>, from: &Matrix<T>) {
 }
 
 pub fn fill<S: Simd, T: Real>(simd: S, out: &Matrix<T>, value: T) {
+    let Dims([rows, columns]) = out.dims;
+    // The C library clears memory without reading it first.
+    if value.into().to_bits() == 0 && out.strides == [columns, 1] && rows * columns >= 1 << 16 {
+        // SAFETY: the matrix is one run of this many elements, and zero has no bit set.
+        return unsafe { out.start.write_bytes(0, rows * columns) };
+    }
     copy(simd, out, &Span::from(&mut [value][..]).matrix(out.dims, [0, 0]));
 }
 
@@ -29,7 +35,10 @@ pub fn across<S: Simd, T: Real>(simd: S, out: &Matrix<T>, from: &Matrix<T>) {
         ([_, 1], [1, _]) if holds_square => transpose(simd, out, from),
         ([1, _], [_, 1]) if holds_square => transpose(simd, &out.transposed(), &from.transposed()),
         ([_, 1], [_, 1]) if columns >= side => short_rows(simd, out, from),
-        _ if columns < 4 => by_elements(&out.transposed(), &from.transposed()),
+        // Long runs down a few columns, in pieces that stay in the cache from one column to the next.
+        _ if columns < 4 => (0..rows).step_by(512).map(|start| start..rows.min(start + 512)).for_each(|piece| {
+            by_elements(&out.rows(piece.clone()).transposed(), &from.rows(piece).transposed());
+        }),
         _ => by_elements(out, from),
     }
 }

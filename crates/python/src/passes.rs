@@ -69,13 +69,14 @@ impl Runnable {
 
     /// Ends the validity of what this thread's last call gave, and makes a flag for this call's if it `lends` any.
     fn renew(&self, lends: bool) -> Option<Arc<AtomicBool>> {
-        let mut lent = self.lent.lock();
+        thread_local!(static OWN: ThreadId = thread::current().id());
+        let (mut lent, own) = (self.lent.lock(), OWN.with(|id| *id));
         lent.retain(|(borrower, expiry)| {
-            let is_own = *borrower == thread::current().id();
+            let is_own = *borrower == own;
             expiry.store(is_own, Ordering::Relaxed);
             !is_own && Arc::strong_count(expiry) > 1
         });
-        lends.then(Arc::default).inspect(|expiry| lent.push((thread::current().id(), Arc::clone(expiry))))
+        lends.then(Arc::default).inspect(|expiry| lent.push((own, Arc::clone(expiry))))
     }
 }
 

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::device;
 use super::history::History;
-use super::minibatch::{Minibatch, lookup};
+use super::minibatch::{Extents, Minibatch, lookup};
 use super::segment::Compiled;
 use crate::lower::Form;
 use crate::lower::flat::Flat;
@@ -23,7 +23,7 @@ pub(super) type Histories = FxHashMap<usize, History>;
 pub(super) struct Call {
     pub compiled: Arc<Compiled>,
     pub inputs: Vec<Array>,
-    pub extents: Vec<Extent>,
+    pub extents: Extents,
     maps: Vec<RowMatrix>,
     seeds: Vec<u64>,
     memo: Memo,
@@ -140,14 +140,21 @@ impl Call {
     pub fn values(&self, forms: &[Form], outputs: &mut impl Iterator<Item = Array>) -> Result<Vec<Value>> {
         let mut next = || outputs.next().ok_or_else(|| failed!("a program gave too few outputs"));
         let value = |form: &Form| match form {
-            Form::Rows(Space::Given(space)) => match &self.extents[*space] {
-                Extent::Steps(sequences) => Value::packed(next()?, sequences.clone()),
-                Extent::Items(_) => Ok(next()?.into()),
-            },
-            Form::Rows(_) => Ok(next()?.into()),
+            Form::Rows(ty) => {
+                let extent = if let Space::Given(space) = ty.space { Some(&self.extents[space]) } else { None };
+                let (array, shape) = (next()?, ty.array_shape(extent.map_or(1, Extent::rows)));
+                let is_other = *array.shape() != shape && !matches!(ty.space, Space::Touched(_));
+                let array = if is_other { array.reshape(shape)? } else { array };
+                match extent {
+                    Some(Extent::Steps(sequences)) => Value::packed(array, sequences.clone()),
+                    _ => Ok(array.into()),
+                }
+            }
             Form::SparseRows(shape) => sparse_rows(shape, &next()?, &next()?).map(Into::into),
         };
-        forms.iter().map(value).collect()
+        let mut values = Vec::with_capacity(forms.len());
+        forms.iter().map(value).try_for_each(|value| value.map(|value| values.push(value)))?;
+        Ok(values)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use cinetik_core::{Array, Result, Sequences, Shape, Value, ensure, failed, invalid};
 use cinetik_ir::{Extent, Layout, RowMatrix, Space};
+use smallvec::{SmallVec, smallvec};
 
 use super::Arguments;
 use super::samples::Samples;
@@ -10,14 +11,16 @@ use crate::lower::flat::Flat;
 use crate::lower::wiring::MapRecipe;
 use crate::{DynamicAxes, Type, Variable};
 
+pub(super) type Extents = SmallVec<[Extent; 2]>;
+
 #[derive(Default)]
 pub(super) struct Minibatch {
     /// The batch, then each sequence axis, then each batch that `to_batch` makes apart from the first.
-    pub extents: Vec<Extent>,
+    pub extents: Extents,
     /// For each extent, the slot that set it.
-    setters: Vec<Option<usize>>,
+    setters: SmallVec<[Option<usize>; 3]>,
     /// By slot.
-    pub arguments: Vec<(usize, Array)>,
+    pub arguments: SmallVec<[(usize, Array); 2]>,
     /// By slot: the shapes that the graph leaves free.
     pub shapes: Vec<(usize, Shape)>,
     /// By the step of a `Where`.
@@ -45,7 +48,9 @@ pub(super) fn checked(value: &Value, ty: &Type) -> Result<Samples> {
     // One-hot data has no precision to lose.
     let converts = given.computed_as() == wanted.computed_as() || value.data().is_sparse();
     ensure!(converts, "the value is of type {given}, but the variable of {wanted}");
-    samples.rows = samples.rows.cast(wanted)?;
+    if given != wanted {
+        samples.rows = samples.rows.cast(wanted)?;
+    }
     Ok(samples)
 }
 
@@ -54,7 +59,7 @@ impl Minibatch {
     pub fn new(flat: &Flat, slots: &[usize], arguments: &Arguments) -> Result<Self> {
         let spaces = flat.space_count();
         let mut minibatch =
-            Self { extents: vec![Extent::Items(0); spaces], setters: vec![None; spaces], ..Self::default() };
+            Self { extents: smallvec![Extent::Items(0); spaces], setters: smallvec![None; spaces], ..Self::default() };
         for &slot in slots {
             let ty = &flat.slots[slot].ty;
             let Samples { rows, shape, count, sequences } = argument(arguments, &flat.slots[slot].variable, ty)?;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use cinetik_core::{Array, Result, Value, ensure, failed, invalid};
 use cinetik_ir::{Extent, Space};
+use rustc_hash::FxHashSet;
 
 use super::call::Call;
 use super::minibatch::checked;
@@ -152,7 +153,10 @@ impl Function {
             Ok((key, self.new_computation(&request)?))
         };
         let matches = |key: &Request<Vec<Variable>>| key.outputs == outputs && key.roots == roots && key.wrt == wrt;
-        self.passes().unwrap_or(&Passes::default()).0.get(matches, make)
+        match self.passes() {
+            Some(passes) => passes.0.get(matches, make),
+            None => Ok(Arc::new(self.new_computation(&request)?)),
+        }
     }
 
     fn new_computation(&self, request: &Request<&[Variable]>) -> Result<Computation> {
@@ -162,7 +166,9 @@ impl Function {
         self.check_contains(&variables)?;
         let whole = combine((self, &variables[..]), "")?;
         let leaves = if roots.is_empty() { Vec::new() } else { whole.inputs() };
-        if let Some(variable) = wrt.iter().find(|variable| !variable.needs_gradient() || !leaves.contains(variable)) {
+        let ids = |variables: &[Variable]| variables.iter().map(Variable::id).collect::<FxHashSet<_>>();
+        let known = ids(&leaves);
+        if let Some(variable) = wrt.iter().find(|it| !it.needs_gradient() || !known.contains(&it.id())) {
             return Err(no_gradient(variable));
         }
         let (results, root, targets) = (outputs.to_vec(), roots.first().cloned(), wrt.to_vec());
@@ -177,8 +183,9 @@ impl Function {
         let (kept, differentiated) = match wrt {
             [] if roots.is_empty() => Default::default(),
             [] => {
-                let fed = combine(&variables[..], "")?.inputs();
-                let possible = |leaf: &Variable| leaf.needs_gradient() && (leaf.has_value() || fed.contains(leaf));
+                let fed = ids(&combine(&variables[..], "")?.inputs());
+                let possible =
+                    |leaf: &Variable| leaf.needs_gradient() && (leaf.has_value() || fed.contains(&leaf.id()));
                 (roots.to_vec(), leaves.into_iter().filter(possible).collect())
             }
             _ => (Vec::new(), wrt.to_vec()),
@@ -218,11 +225,20 @@ fn root_gradient(value: &Value, ty: &Type, due: &Extent) -> Result<Array> {
     samples.rows.to_dense()
 }
 
-fn declared(values: Vec<Value>, variables: &[Variable]) -> Result<Vec<Value>> {
-    values.into_iter().zip(variables).map(|(value, variable)| as_declared(value, &variable.ty())).collect()
+fn declared(mut values: Vec<Value>, variables: &[Variable]) -> Result<Vec<Value>> {
+    values.truncate(variables.len());
+    for (value, variable) in values.iter_mut().zip(variables) {
+        if variable.data_type() != Some(value.data_type()) || variable.is_sparse() {
+            *value = as_declared(value.clone(), &variable.ty())?;
+        }
+    }
+    Ok(values)
 }
 
 fn as_gradient((value, variable): (Value, &Variable)) -> Result<Value> {
+    if variable.data_type() == Some(value.data_type()) {
+        return Ok(value);
+    }
     as_declared(value, &Type { is_sparse: false, ..variable.ty() })
 }
 

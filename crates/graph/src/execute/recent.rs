@@ -11,15 +11,18 @@ pub(super) struct Recent<K, V> {
 
 impl<K, V> Default for Recent<K, V> {
     fn default() -> Self {
-        Self::new(Self::MOST)
+        Self::new(64)
     }
 }
 
 impl<K, V> Recent<K, V> {
-    const MOST: usize = 64;
-
     pub fn new(capacity: usize) -> Self {
-        Self { entries: Mutex::default(), capacity: capacity.clamp(2, Self::MOST) }
+        Self { entries: Mutex::default(), capacity }
+    }
+
+    /// The entry that `count` others have been used after.
+    pub fn behind(&self, count: usize) -> Option<Arc<V>> {
+        self.entries.lock().get(count).map(|(_, value)| value.clone())
     }
 
     /// The entry whose key `matches`, or else a new one. No lock is held while that is made.

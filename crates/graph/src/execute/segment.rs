@@ -15,8 +15,11 @@ use crate::lower::wiring::{Feed, Wiring};
 use crate::lower::{Draft, Form, Manner};
 use crate::primitives::OpCode;
 
-/// Each plan may keep a packed copy of the weights, so a large model keeps few plans: this many numbers' worth.
-const WEIGHTS_IN_PLANS: usize = 32 << 20;
+/// Each plan may keep a packed copy of the weights, so a large model has few plans at the ready: this many numbers'
+/// worth, on the CPU and on a GPU.
+const WEIGHTS_IN_PLANS: [usize; 2] = [4 << 20, 32 << 20];
+/// On the CPU the others rest. They then take little memory, and need not be compiled again.
+const MOST_PLANS: [usize; 2] = [256, 64];
 
 pub(super) struct Segment {
     /// The slots whose values it computes.
@@ -29,7 +32,9 @@ pub(super) struct Segment {
     /// The spaces that it unpacks into static axes.
     unpacked: Vec<Space>,
     looks_back: bool,
-    plans: Recent<(Sizes, Device), Compiled>,
+    /// Those for the CPU, and those for GPUs.
+    plans: [Recent<(Sizes, Device), Compiled>; 2],
+    at_the_ready: usize,
 }
 
 /// A segment's program, ready to run.
@@ -80,7 +85,9 @@ impl Segment {
         let looks_back = steps(&needed).iter().any(|step| step.code() == Some(OpCode::PastValue));
         let weights = flat.slots.iter().zip(&needed).filter(|(slot, needed)| **needed && slot.variable.has_value());
         let size = weights.filter_map(|(slot, _)| slot.ty.shape.total_size().ok()).fold(1, usize::saturating_add);
-        Self { roots, watched, needed, typed, unpacked, looks_back, plans: Recent::new(WEIGHTS_IN_PLANS / size) }
+        let [at_the_ready, on_gpus] = [0, 1].map(|i| (WEIGHTS_IN_PLANS[i] / size).clamp(2, MOST_PLANS[i]));
+        let plans = [MOST_PLANS[0], on_gpus].map(Recent::new);
+        Self { roots, watched, needed, typed, unpacked, looks_back, plans, at_the_ready }
     }
 
     /// The program for the sizes of `minibatch`.
@@ -95,7 +102,13 @@ impl Segment {
             continues: self.looks_back && minibatch.continues(),
         };
         let key = (sizes, device::current());
-        self.plans.get(|known| *known == key, || Ok((key.clone(), self.compile(flat, &key.0, key.1, purpose)?)))
+        let plans = &self.plans[usize::from(key.1 != Device::Cpu)];
+        let make = || Ok((key.clone(), self.compile(flat, &key.0, key.1, purpose)?));
+        let compiled = plans.get(|known| *known == key, make)?;
+        if let Some(idle) = plans.behind(self.at_the_ready) {
+            idle.executable.iter().chain(idle.backward.iter().map(|it| &it.executable)).for_each(|it| it.rest());
+        }
+        Ok(compiled)
     }
 
     fn compile(&self, flat: &Arc<Flat>, sizes: &Sizes, device: Device, purpose: &Purpose) -> Result<Compiled> {

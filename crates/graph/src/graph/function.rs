@@ -1,7 +1,7 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use cinetik_core::{Dictionary, DictionaryValue, Result, ensure, invalid};
 use parking_lot::RwLock;
@@ -29,6 +29,8 @@ struct Composite {
     name: RwLock<String>,
     passes: Passes,
     captured: Vec<Variable>,
+    /// Known for good once there is no placeholder among them.
+    arguments: OnceLock<Vec<Variable>>,
 }
 
 /// Refers to a primitive, block or user function without keeping it alive.
@@ -128,6 +130,7 @@ impl Function {
             name: RwLock::new(name.into()),
             passes: Passes::default(),
             captured,
+            arguments: OnceLock::new(),
         };
         Self { root: self.root.clone(), composite: Some(Arc::new(composite)) }
     }
@@ -139,6 +142,10 @@ impl Function {
     /// The compiled passes, which only a composite keeps.
     pub(crate) fn passes(&self) -> Option<&Passes> {
         self.composite.as_ref().map(|composite| &composite.passes)
+    }
+
+    pub(super) fn known_arguments(&self) -> Option<&OnceLock<Vec<Variable>>> {
+        self.composite.as_ref().map(|composite| &composite.arguments)
     }
 
     /// The primitive, block or user function that computes the outputs.

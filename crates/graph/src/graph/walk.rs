@@ -1,5 +1,7 @@
 //! Visits the functions and variables of a graph.
 
+use std::sync::OnceLock;
+
 use cinetik_core::{Result, ensure};
 use rustc_hash::FxHashSet;
 
@@ -56,7 +58,15 @@ impl Function {
 
     /// The inputs and placeholders, which a caller supplies.
     pub fn arguments(&self) -> Vec<Variable> {
-        distinct(self.inputs().into_iter().filter(|input| !input.has_value()))
+        // A call that names no variables asks for these, and should not have to walk the graph.
+        if let Some(known) = self.known_arguments().and_then(OnceLock::get) {
+            return known.clone();
+        }
+        let arguments = distinct(self.inputs().into_iter().filter(|input| !input.has_value()));
+        if let Some(known) = self.known_arguments().filter(|_| !arguments.iter().any(Variable::is_placeholder)) {
+            known.get_or_init(|| arguments.clone());
+        }
+        arguments
     }
 
     pub fn parameters(&self) -> Vec<Parameter> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cinetik_core::{Result, Shape, failed};
 use cinetik_ir::{self as ir, Builder, Id, Program, Role, RowMap, Space};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::flat::{Action, Flat};
 use super::wiring::{Feed, Tail, TailSource, Wiring};
@@ -18,7 +18,7 @@ pub struct Draft {
     /// By a variable's id: the leaves, and the variables that were asked for.
     variables: RefCell<FxHashMap<usize, Id>>,
     states: RefCell<FxHashMap<usize, Id>>,
-    row_sparse: RefCell<Vec<Id>>,
+    row_sparse: RefCell<FxHashSet<Id>>,
 }
 
 /// How the graph is to be lowered.
@@ -32,8 +32,8 @@ pub(crate) struct Manner<'a> {
 /// How the arrays that a program gives make one result.
 #[derive(Clone)]
 pub(crate) enum Form {
-    /// One array, with the rows of this space.
-    Rows(Space),
+    /// One array, to be read as this type.
+    Rows(ir::Type),
     /// Some rows of a table of this shape, then their indices.
     SparseRows(Shape),
 }
@@ -49,11 +49,12 @@ impl Draft {
             step: 0.into(),
             wiring: RefCell::default(),
         };
+        let differentiated: FxHashSet<_> = manner.differentiated.iter().map(Variable::id).collect();
         let (variables, states, row_sparse) = Default::default();
         let mut draft = Self { lowering, slots: vec![None; types.len()], variables, states, row_sparse };
         for (index, slot) in flat.slots.iter().enumerate().filter(|(index, slot)| needed[*index] && slot.step.is_none())
         {
-            let id = draft.leaf(index, &types[index], manner.differentiated.contains(&slot.variable));
+            let id = draft.leaf(index, &types[index], differentiated.contains(&slot.variable.id()));
             draft.slots[index] = Some(id);
             draft.variables.get_mut().insert(slot.variable.id(), id);
         }
@@ -178,7 +179,7 @@ impl Draft {
 
     /// Asks that `gradient`, as a result, be a sparse array if it comes from products with sparse inputs alone.
     pub fn allow_sparse(&self, gradient: Id) -> Id {
-        self.row_sparse.borrow_mut().push(gradient);
+        self.row_sparse.borrow_mut().insert(gradient);
         gradient
     }
 
@@ -202,11 +203,22 @@ impl Draft {
                 outputs.extend([sparse.values, indices]);
                 forms.push(Form::SparseRows(ty.shape));
             } else {
-                outputs.push(self.in_value_order(result));
-                forms.push(Form::Rows(ty.space));
+                // An array changes its shape for nothing, where the program would make a copy.
+                let ordered = self.in_value_order(result);
+                outputs.push(if matches!(ty.space, Space::Touched(_)) { ordered } else { self.beneath(ordered) });
+                forms.push(Form::Rows(ty));
             }
         }
         (outputs, forms)
+    }
+
+    /// The node whose elements `id` has, in the same order.
+    fn beneath(&self, mut id: Id) -> Id {
+        let program = self.program();
+        while matches!(program[id].op, ir::Op::Reshape | ir::Op::Proxy) {
+            id = program[id].args[0];
+        }
+        id
     }
 
     fn touched_map(&self, values: Id) -> ir::MapId {

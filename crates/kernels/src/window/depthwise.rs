@@ -49,7 +49,7 @@ impl<T: Real> Operation<T> for ToInput<'_, T> {
         each_tap!(run, |tap, source| {
             let weight = run.tap(w, tap);
             for (p, term) in terms.iter().enumerate() {
-                run.set_input(x, source, p, term.mul_add(weight, run.input(x, source, p)));
+                run.add_to_input(x, source, p, *term * weight);
             }
         });
     }
@@ -70,7 +70,7 @@ impl<T: Real> Operation<T> for ToKernel<'_, T> {
             for (p, term) in terms.iter().enumerate() {
                 sum = term.mul_add(run.input(x, source, p), sum);
             }
-            run.set_tap(w, tap, sum + run.tap(w, tap));
+            run.add_to_tap(w, tap, sum);
         });
     }
 }

@@ -44,7 +44,7 @@ impl<T: Real> Operation<T> for Spread<'_, T> {
     fn run<S: Simd, const P: usize, const WHOLE: bool>(self, run: Run<S, T, P, WHOLE>) {
         let terms = run.terms(self.1);
         each_tap!(run, |_, source| for (p, &term) in terms.iter().enumerate() {
-            run.set_input(self.0, source, p, run.input(self.0, source, p) + term);
+            run.add_to_input(self.0, source, p, term);
         });
     }
 }
@@ -95,7 +95,7 @@ impl<T: Real> Operation<T> for Place<'_, T> {
         let (taps, terms, zero) = (at_first_maximum(run, x, None), run.terms(values), splat::<S, T>(run.simd, 0.0));
         each_tap!(run, |tap, source| for p in 0..P {
             let term = taps[p].simd_eq(splat::<S, T>(run.simd, tap as i64 as f64)).select(terms[p], zero);
-            run.set_input(out, source, p, run.input(out, source, p) + term);
+            run.add_to_input(out, source, p, term);
         });
     }
 }

@@ -69,8 +69,8 @@ impl<S: Simd, T: Real, const P: usize, const WHOLE: bool> Run<'_, S, T, P, WHOLE
     }
 
     #[inline(always)]
-    pub fn set_input(self, Inputs(matrix): Inputs<T>, source: usize, p: usize, vector: Vector<S, T>) {
-        self.set(matrix, source, p * self.reach.window.stride[2], vector)
+    pub fn add_to_input(self, Inputs(matrix): Inputs<T>, source: usize, p: usize, term: Vector<S, T>) {
+        self.set::<true>(matrix, source, p * self.reach.window.stride[2], term)
     }
 
     #[inline(always)]
@@ -79,8 +79,8 @@ impl<S: Simd, T: Real, const P: usize, const WHOLE: bool> Run<'_, S, T, P, WHOLE
     }
 
     #[inline(always)]
-    pub fn set_tap(self, Taps(matrix): Taps<T>, tap: usize, vector: Vector<S, T>) {
-        self.set(matrix, tap, 0, vector)
+    pub fn add_to_tap(self, Taps(matrix): Taps<T>, tap: usize, term: Vector<S, T>) {
+        self.set::<true>(matrix, tap, 0, term)
     }
 
     /// The output pixels, as terms of sums: zero in the channels that have been added already.
@@ -96,30 +96,49 @@ impl<S: Simd, T: Real, const P: usize, const WHOLE: bool> Run<'_, S, T, P, WHOLE
     #[inline(always)]
     pub fn set_outputs(self, Outputs(matrix): Outputs<T>, vectors: [Vector<S, T>; P]) {
         for (p, &vector) in vectors.iter().enumerate() {
-            self.set(matrix, self.pixel, p, vector);
+            self.set::<false>(matrix, self.pixel, p, vector);
         }
     }
 
     /// The row comes in two parts, so that the offset of the second is worked out once for all taps.
     #[inline(always)]
+    fn address(self, matrix: Matrix<T>, row: usize, further: usize) -> *mut T {
+        matrix.at(row, 0).wrapping_add(self.column).wrapping_add(further * matrix.strides[0])
+    }
+
+    /// Lanes past the channels hold anything.
+    #[inline(always)]
     fn get(self, matrix: Matrix<T>, row: usize, further: usize) -> Vector<S, T> {
-        if WHOLE {
-            // SAFETY: `each_run` has checked that the matrix has a row for each pixel or tap, and these columns.
-            return unsafe { load(self.simd, matrix.at(row, 0).add(self.column).add(further * matrix.strides[0])) };
+        let (from, end) = (self.address(matrix, row, further), matrix.at(matrix.dims[0] - 1, matrix.dims[1]));
+        if WHOLE || from.wrapping_add(Vector::<S, T>::LEN) <= end {
+            // SAFETY: `each_run` has checked that the matrix has a row for each pixel or tap. The vector lies within
+            // that row, or else within the memory of a matrix that no thread writes.
+            return unsafe { load(self.simd, from) };
         }
         let mut vector = splat::<S, T>(self.simd, 0.0);
-        (0..matrix.dims[1]).for_each(|lane| vector[lane] = matrix.get(row + further, lane));
+        read_few(matrix, row + further, vector.as_mut_slice());
         vector
     }
 
     #[inline(always)]
-    fn set(self, matrix: Matrix<T>, row: usize, further: usize, vector: Vector<S, T>) {
-        if WHOLE {
-            // SAFETY: as in `get`.
-            return unsafe { store(matrix.at(row, 0).add(self.column).add(further * matrix.strides[0]), vector) };
+    fn set<const ADD: bool>(self, matrix: Matrix<T>, row: usize, further: usize, vector: Vector<S, T>) {
+        let to = self.address(matrix, row, further);
+        // SAFETY: `each_run` has checked that the matrix has this row, with these columns.
+        unsafe {
+            if WHOLE {
+                return store(to, if ADD { vector + load::<S, Vector<S, T>>(self.simd, to) } else { vector });
+            }
+            // Volatile, or the compiler would call `memcpy` for these few elements.
+            for (lane, &value) in vector.as_slice().iter().enumerate().take(matrix.dims[1]) {
+                to.add(lane).write_volatile(if ADD { value + *to.add(lane) } else { value });
+            }
         }
-        (0..matrix.dims[1]).for_each(|lane| matrix.set(row + further, lane, vector[lane]));
     }
+}
+
+#[cold]
+fn read_few<T: Real>(matrix: Matrix<T>, row: usize, lanes: &mut [T]) {
+    (0..matrix.dims[1]).for_each(|lane| lanes[lane] = matrix.get(row, lane));
 }
 
 /// Does `operation`, which uses these matrices, for all windows and channels.
@@ -131,6 +150,9 @@ pub fn each_run<S: Simd, T: Real, O: Operation<T>>(
 ) {
     let (lanes, pixels, channels) = (Vector::<S, T>::LEN, outputs.dims[0], outputs.dims[1]);
     let holds = |matrix: &Matrix<T>, rows| matrix.dims.0 == [rows, channels] && matrix.has_contiguous_rows();
+    if pixels * channels == 0 {
+        return;
+    }
     let images = pixels / window.output.size();
     assert!(holds(&outputs, images * window.output.size()));
     assert!(inputs.iter().all(|inputs| holds(&inputs.0, images * window.input.size())));
@@ -160,6 +182,10 @@ pub fn each_run<S: Simd, T: Real, O: Operation<T>>(
                 }
                 let alike = if reach.taps[2].start == 0 { inside.saturating_sub(x) } else { 1 };
                 let count = match alike {
+                    4.. if channels < lanes => {
+                        operation.run(Run::<S, T, 4, false> { simd, reach, pixel, column: 0, fresh: one });
+                        4
+                    }
                     _ if channels < lanes => {
                         operation.run(Run::<S, T, 1, false> { simd, reach, pixel, column: 0, fresh: one });
                         1

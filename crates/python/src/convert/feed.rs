@@ -51,7 +51,8 @@ pub fn feed(
     expected: impl Fn() -> Vec<Variable>,
 ) -> Result<Vec<(Variable, Value)>> {
     entries(arguments, expected, |variable, data, begins| {
-        let in_place = variable.data_type().filter(|_| begins.is_none()).and_then(|data_type| lent(data, data_type));
+        let may_lend = begins.is_none() && !data.is_exact_instance_of::<PyValue>();
+        let in_place = may_lend.then(|| lent(data, variable.data_type()?)).flatten();
         in_place.map_or_else(|| fed_value(variable, data, begins), |array| Slot::of(variable).map(|_| array.into()))
     })
 }
@@ -76,17 +77,21 @@ fn entries(
         let is_sequence = || variable.dynamic_axes().is_sequence();
         ensure!(own_begins.is_none() || is_sequence(), "{variable} has no sequence axis, so it takes no start flags");
         let begins = own_begins.as_deref().or_else(|| shared_begins.as_deref().filter(|_| is_sequence()));
-        let value = convert(&variable, &data, begins)?;
-        Ok((variable, value))
+        convert(&variable, &data, begins).map(|value| (variable, value))
     };
-    let entries: Result<Vec<_>> = match arguments.cast::<PyDict>() {
-        Ok(dict) => dict.iter().map(|(key, data)| entry(keyed(&key, &expected)?, data)).collect(),
+    let mut entries = Vec::new();
+    match arguments.cast::<PyDict>() {
+        Ok(dict) => {
+            entries.reserve_exact(dict.len());
+            for (key, data) in dict {
+                entries.push(entry(keyed(&key, &expected)?, data)?);
+            }
+        }
         Err(_) => match <[Variable; 1]>::try_from(expected()) {
-            Ok([only]) => Ok(vec![entry(only, arguments)?]),
+            Ok([only]) => entries.push(entry(only, arguments)?),
             Err(all) => Err(invalid!("the function has {} arguments, {all:?}: give a dict of their data", all.len()))?,
         },
-    };
-    let entries = entries?;
+    }
     let has_sequences = || entries.iter().any(|(_, value)| value.layout().is_some());
     ensure!(shared_begins.is_none() || has_sequences(), "start flags were given, but no input has a sequence axis");
     Ok(entries)

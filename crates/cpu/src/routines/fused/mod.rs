@@ -42,7 +42,20 @@ impl FusedRoutine {
         let takes_line =
             |step: &Step| !step.wide && matches!(step.instruction, Instruction::Reduce(..) | Instruction::Store { .. });
         let (width, whole_lines) = (fused.width.max(1), fused.steps.iter().any(takes_line));
-        let columns = if whole_lines || width <= 2 * elements { width } else { elements / 64 * 64 };
+        let columns = match kernel.reads.iter().chain(&kernel.writes).any(|view| view.line().0 > 1 && view.line().1 > 4)
+        {
+            _ if whole_lines => width,
+            // A transposed view needs enough lines to use the whole of each cache line.
+            true => {
+                if width * 8 > elements {
+                    elements / 16 / 32 * 32
+                } else {
+                    width
+                }
+            }
+            false if width <= 2 * elements => width,
+            false => elements / 64 * 64,
+        };
         Self {
             places,
             actions,
@@ -96,7 +109,7 @@ impl FusedRoutine {
             return;
         }
         let (mut free, height) = (context.workspace, self.tile[0].min(lines.len()));
-        let memory = self.places.iter().map(|place| {
+        let places = self.places.iter().map(|place| {
             let own = free;
             free = free.skip(self.room(place));
             let block = |view, stride| block(context, view, stride, &lines, &columns);
@@ -117,7 +130,8 @@ impl FusedRoutine {
                 }
             }
         });
-        let memory: SmallVec<[Matrix<T>; 48]> = memory.collect();
+        let mut memory = SmallVec::<[Matrix<T>; 48]>::new();
+        memory.extend(places);
         if height == lines.len() && columns.len() <= self.tile[1] {
             return self.run_tile(context, &memory, &lines, &columns);
         }
