@@ -32,7 +32,7 @@ def compare(commands, laps):
         print(f"{name:28} {time:6.3f} ms {ratio:6.3f}")
 
 
-def main(laps=21):
+def main(laps=81):
     with tempfile.TemporaryDirectory() as folder:
         model, c, rust = f"{folder}/mlp.model", f"{folder}/mlp", BUILT / "examples/mlp"
         Path(folder, "cntk").mkdir()

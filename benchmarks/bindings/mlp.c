@@ -7,7 +7,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { BATCH = 128, WIDTH = 784, CLASSES = 10, LAP = 64 };
+enum { BATCH = 128, WIDTH = 784, CLASSES = 10, LAP = 16 };
 
 static void check(cinetik_status status) {
     if (status != CINETIK_OK) {

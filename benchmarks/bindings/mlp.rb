@@ -9,7 +9,7 @@ include CNTK::Ops
 include CNTK::Layers
 
 BATCH = 128
-LAP = 64
+LAP = 16
 
 path, form = ARGV
 axes = [Axis.default_batch_axis]

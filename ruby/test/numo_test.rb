@@ -10,6 +10,7 @@ class NumoTest < CNTKTest
     data = Numo::DFloat[[0.1, 2], [3, 4]]
     assert_equal data * 2, (x * 2).eval(x => data).to_narray
     assert_equal [[1, 3], [2, 4]], constant(Numo::Int32[[1, 2], [3, 4]].transpose).value.to_a
+    assert_equal [], constant(2).value.to_narray.shape
     sequences = Value.create(input_variable([]), [Numo::SFloat[1, 2], Numo::SFloat[3]])
     assert_equal Numo::Int8[[2, 1], [2, 0]], sequences.mask.to_narray
   end

@@ -7,7 +7,7 @@ use cinetik_graph::{Type, Variable, ops};
 use cinetik_train::{Learner, Momentum, Rate, Rule, Trainer};
 
 const BATCH: usize = 128;
-const LAP: usize = 64;
+const LAP: usize = 16;
 
 fn main() -> Result<()> {
     let [_, path, task] =

@@ -10,6 +10,8 @@ mod dictionary;
 mod distributed;
 mod error;
 mod function;
+#[cfg(target_os = "linux")]
+mod huge_pages;
 mod io;
 mod lock;
 mod session;
@@ -22,6 +24,8 @@ mod variable;
 #[magnus::init(name = "native")]
 fn init(ruby: &magnus::Ruby) -> Result<(), magnus::Error> {
     use magnus::Module;
+    #[cfg(target_os = "linux")]
+    huge_pages::allow_where_advised();
     let cntk = ruby.define_module("CNTK")?;
     cntk.const_set("VERSION", env!("CARGO_PKG_VERSION"))?;
     cntk.define_error("Error", ruby.exception_runtime_error())?;

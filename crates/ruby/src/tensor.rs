@@ -4,7 +4,7 @@ use cinetik_core::{
     Array, Csr, DataType, Device, Mask, MaskKind, Sequences, Shape, Value, ensure, invalid, try_reserve, with_element,
 };
 use cinetik_graph::execute::to_device;
-use magnus::{RArray, RString};
+use magnus::{Float, RArray, RString};
 
 use crate::convert::{Bytes, FromRuby, converts, with_bytes};
 use crate::define::{Modules, class, methods};
@@ -43,7 +43,9 @@ fn nested_shape(mut object: magnus::Value) -> Result<Shape> {
 
 fn flatten(object: magnus::Value, shape: &[usize], numbers: &mut Vec<f64>) -> Result<()> {
     match (RArray::from_value(object), shape) {
-        (None, []) => numbers.push(f64::from_ruby(object)?),
+        (None, []) => {
+            numbers.push(Float::from_value(object).map_or_else(|| f64::from_ruby(object), |x| Ok(x.to_f64()))?)
+        }
         (Some(array), [length, inner @ ..]) if array.len() == *length => {
             for index in 0..*length {
                 let item = flatten(array.entry(index as isize)?, inner, numbers);

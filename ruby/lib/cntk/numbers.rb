@@ -40,7 +40,8 @@ module CNTK
     def to_narray
       raise Error, "to_narray needs the gem numo-narray; to_a and to_binary do not" unless defined?(Numo::NArray)
 
-      (get_data_type == DataType_Double ? Numo::DFloat : Numo::SFloat).from_binary(tensor.padded.bytes, tensor.shape)
+      type = get_data_type == DataType_Double ? Numo::DFloat : Numo::SFloat
+      shape.rank.zero? ? type.cast(to_f) : type.from_binary(tensor.padded.bytes, tensor.shape)
     end
 
     def reshape(*shape) = self.class.of(tensor.reshape(shape.flatten))
