@@ -97,7 +97,7 @@ def input_value(w, x, inputs):
     return C.Value.create(x, inputs)
 
 
-def build(w, batches, variant):
+def build(w, batches, variant, distribute=lambda learner: learner):
     assert C.try_set_default_device(C.gpu(0) if variant == "gpu" else C.cpu())
     x, z = globals()[w["model"]](w)
     values = [input_value(w, x, inputs) for inputs, _ in batches]
@@ -119,7 +119,7 @@ def build(w, batches, variant):
         "adam": (C.adam, dict(momentum=MOMENTUM, variance_momentum=VARIANCE_MOMENTUM)),
     }[rule]
     learner = make(z.parameters, rate, minibatch_size=C.learners.IGNORE, **options)
-    trainer = C.Trainer(z, (C.cross_entropy_with_softmax(z, y), None), [learner])
+    trainer = C.Trainer(z, (C.cross_entropy_with_softmax(z, y), None), [distribute(learner)])
 
     def step(i):
         trainer.train_minibatch({x: values[i], y: labels[i]})

@@ -149,8 +149,8 @@ def serve_with_onnxruntime(net, data):
     return lambda i: session.run(None, feeds[i])[0]
 
 
-def build(w, batches, variant):
-    net = MODELS[w["model"]](w).train(bool(w["learner"]))
+def build(w, batches, variant, distribute=lambda net: net):
+    net = distribute(MODELS[w["model"]](w).train(bool(w["learner"])))
     data = [tensors(w, *batch, variant) for batch in batches]
     if variant == "onnxruntime":
         return serve_with_onnxruntime(net, data), list

@@ -10,6 +10,9 @@ use crate::work::Graph;
 
 pub fn order(graph: &Graph) -> Result<Vec<usize>> {
     let mut preferred: Vec<usize> = (0..graph.nodes.len()).collect();
+    // A host op follows what it reads, so that a gradient sets out for the other workers before the next is made.
+    preferred
+        .sort_by_key(|&id| if let Op::Host(_) = graph.nodes[id].op { graph.nodes[id].needs().max() } else { Some(id) });
     preferred.sort_by_key(|&id| match &graph.nodes[id] {
         // A copy follows its source, which can then store straight to where the copy would.
         work if work.op == Op::Map(Scalar::Copy) => {

@@ -71,7 +71,9 @@ impl Communicator {
             WorkerDescriptor { global_rank, host_id }
         };
         world.workers = seats.iter().enumerate().map(describe).collect();
-        cinetik_cpu::share_cores(seats.iter().filter(|&seat| *seat == seats[world.rank()]).count());
+        let neighbours = seats.iter().filter(|&seat| *seat == seats[world.rank()]).count();
+        cinetik_cpu::share_cores(neighbours);
+        cinetik_io::share_cores(neighbours);
         Ok(world)
     }
 
@@ -187,7 +189,10 @@ impl Communicator {
         residuals: Vec<Array>,
     ) -> Result<Pending<Summed>> {
         let work = sum(self.link.tagged(Tag::FIRST_CHANNEL + channel), own, data_type, self.quantization, residuals);
-        Ok(Pending::start(self.link.job, work)?.in_background())
+        let pending = Pending::start(self.link.job, work)?;
+        // Within a host a transfer is a copy, which would only take the core away from the caller.
+        let is_local = self.workers.iter().all(|worker| worker.host_id == self.workers[0].host_id);
+        Ok(if is_local { pending } else { pending.in_background() })
     }
 
     /// All workers' arrays, joined along their first axis. Scalars make a vector.

@@ -13,9 +13,10 @@ use std::time::{Duration, Instant};
 use cinetik_core::{Result, failed};
 use parking_lot::Mutex;
 
+use crate::exit::leave_at_exit;
 use crate::launcher::{LIBRARY_VARIABLE, Launcher};
 use crate::link::{Link, Tag};
-use crate::mpi::{Mpi, at_exit};
+use crate::mpi::Mpi;
 
 /// How often messages are moved on while the caller computes. A socket's buffer lasts about this long at 10 Gbit/s.
 const BACKGROUND_PERIOD: Duration = Duration::from_millis(1);
@@ -69,7 +70,7 @@ impl Job {
                 mpi.size
             ));
         }
-        at_exit(leave_at_exit);
+        leave_at_exit();
         let (bytes_sent, tasks, background, failure, has_left) = Default::default();
         Ok(Some(Self { mpi, bytes_sent, tasks, background, failure, has_left, process: std::process::id() }))
     }
@@ -133,16 +134,19 @@ impl Job {
         self.has_left.store(true, Relaxed);
         farewells?.wait().map(|_| self.mpi.finalize())
     }
-}
 
-extern "C" fn leave_at_exit() {
-    let Some(job) = Job::joined() else { return };
-    if let Err(error) = job.leave() {
-        eprintln!("worker {}: {error}", job.mpi.rank);
-    }
-    if job.failure.get().is_some() {
-        thread::sleep(GRACE);
-        job.mpi.abort();
+    /// Leaves as the process exits with `status`, and ends the whole job if anything has gone wrong.
+    pub fn exit(&'static self, status: i32) {
+        if status != 0 && !self.has_left.load(Relaxed) {
+            self.fail(format!("it exited with status {status}"));
+        }
+        if let Err(error) = self.leave() {
+            eprintln!("worker {}: {error}", self.mpi.rank);
+        }
+        if self.failure.get().is_some() {
+            thread::sleep(GRACE);
+            self.mpi.abort(if status == 0 { 1 } else { status });
+        }
     }
 }
 
@@ -206,11 +210,11 @@ impl<T: Send + 'static> Pending<T> {
             }
             let (job, waited) = (job.expect("without a job, work ends as it starts"), started.elapsed());
             job.check()?;
-            if waited < PATIENCE {
-                thread::yield_now();
-            } else {
+            if waited > PATIENCE {
                 job.listen();
                 thread::sleep((waited / 100).min(PATIENCE));
+            } else {
+                thread::yield_now();
             }
             job.poll();
         }

@@ -12,6 +12,7 @@
 //! ```
 
 mod communicator;
+mod exit;
 mod job;
 mod launcher;
 mod link;
@@ -20,6 +21,7 @@ mod quantization;
 mod sum;
 
 pub use communicator::{Communicator, WorkerDescriptor, mpi_communicator, quantized_mpi_communicator};
+pub use exit::guard_job;
 pub use job::{Pending, abort};
 pub use launcher::launched_workers;
 pub use quantization::Quantization;

@@ -181,10 +181,10 @@ impl Mpi {
     }
 
     /// Ends every process of the job.
-    pub fn abort(&self) -> ! {
+    pub fn abort(&self, status: c_int) -> ! {
         if self.is_running() {
             // SAFETY: MPI is running.
-            unsafe { (self.calls.lock().abort)(self.world, 1) };
+            unsafe { (self.calls.lock().abort)(self.world, status) };
         }
         std::process::abort()
     }
@@ -204,15 +204,7 @@ impl Request<'_> {
 impl Drop for Request<'_> {
     fn drop(&mut self) {
         if !self.is_done() {
-            self.mpi.abort();
+            self.mpi.abort(1);
         }
     }
-}
-
-/// Has `handler` called when the process exits, before those that MPI has registered.
-pub(crate) fn at_exit(handler: extern "C" fn()) {
-    unsafe extern "C" {
-        safe fn atexit(handler: extern "C" fn()) -> c_int;
-    }
-    atexit(handler);
 }

@@ -12,6 +12,8 @@ use num_traits::{AsPrimitive, Float};
 
 /// With one bit, a full group is 28 times smaller than its `f32` numbers.
 pub(crate) const GROUP: usize = 512;
+/// Any gain below 2 leaves a residual that is shorter than the numbers were. Gaussian numbers need 1.57.
+const MOST_GAIN: f32 = 1.6;
 const LANES: usize = 16;
 
 static LEVEL: LazyLock<Level> = LazyLock::new(Level::new);
@@ -88,7 +90,10 @@ fn fold<T: Real>(values: &[T], start: f32, term: impl Fn(f32) -> f32, join: impl
     rest.iter().fold(lanes[0], |all, x| join(all, term(x.as_())))
 }
 
-/// One bit: each side of the threshold is stood for by its mean, which leaves the least squared error.
+/// One bit: each side of the threshold is stood for by its mean, times a gain.
+///
+/// The means alone would leave the least squared error. But they send only a part of the gradient at once, and momentum
+/// copes badly with the rest coming late. The gain makes the code as long as the numbers are in their own direction.
 #[inline(always)]
 fn encode_sides<T: Real>(values: &mut [T], code: &mut [u32], zero_threshold: bool) {
     let (add, count) = (|a, b| a + b, values.len() as f32);
@@ -96,6 +101,9 @@ fn encode_sides<T: Real>(values: &mut [T], code: &mut [u32], zero_threshold: boo
     let above = fold(values, 0.0, |x| if x > threshold { 1.0 } else { 0.0 }, add);
     let high = fold(values, 0.0, |x| if x > threshold { x } else { 0.0 }, add) / above.max(1.0);
     let low = fold(values, 0.0, |x| if x > threshold { 0.0 } else { x }, add) / (count - above).max(1.0);
+    let length = fold(values, 0.0, |x| x * x, add) / (above * high * high + (count - above) * low * low);
+    let gain = if length > 1.001 { length.min(MOST_GAIN) } else { 1.0 };
+    let (low, high) = (gain * low, gain * high);
     let (levels, words) = code.split_at_mut(2);
     levels.copy_from_slice(&[low.to_bits(), high.to_bits()]);
     words.fill(0);
@@ -168,11 +176,12 @@ mod tests {
     }
 
     #[test]
-    fn one_bit_gives_the_mean_of_each_side() {
-        let values = [1.0, -2.0, 3.0, -4.0, 11.0];
-        assert_eq!(round_trip(Quantization::bits(1), &values).0, [5.0, -3.0, 5.0, -3.0, 5.0]);
+    fn one_bit_keeps_the_side_and_the_length() {
+        assert_eq!(round_trip(Quantization::bits(1), &[3.0, -2.0, 3.0]).0, [3.0, -2.0, 3.0]);
+        // The means are 2 and -2, and 1 * 2.5 + 3 * 2.5 is 1 * 1 + 3 * 3.
+        assert_eq!(round_trip(Quantization::bits(1), &[1.0, -1.0, 3.0, -3.0]).0, [2.5, -2.5, 2.5, -2.5]);
         let around_mean = Quantization { zero_threshold: false, ..Quantization::bits(1) };
-        assert_eq!(round_trip(around_mean, &[1.0, 2.0, 3.0, 10.0]).0, [2.0, 2.0, 2.0, 10.0]);
+        assert_eq!(round_trip(around_mean, &[2.0, 2.0, 10.0]).0, [2.0, 2.0, 10.0]);
     }
 
     #[test]

@@ -42,6 +42,7 @@ pub use ctf::CtfDeserializer;
 pub use fault::Tolerance;
 pub use memory::MemorySource;
 pub use minibatch::{Minibatch, MinibatchData};
+pub use pool::share_cores;
 pub use source::{Builder, Dealing, MinibatchSource, Shuffle, Source, Worker};
 pub use speech::{HtkDeserializer, MlfDeserializer};
 pub use statistics::{Moments, means_and_inverse_deviations};

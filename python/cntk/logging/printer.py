@@ -36,7 +36,8 @@ class ProgressPrinter(ProgressWriter):
     ) -> None:
         self.freq, self.test_freq = (NEVER if period is None else period for period in (freq, test_freq))
         self.first, self.gen_heartbeat, self.epochs = first, gen_heartbeat, 0
-        super().__init__(self.freq, first, self.test_freq, test_first)
+        merges = NEVER if distributed_freq is None else distributed_freq
+        super().__init__(self.freq, first, self.test_freq, test_first, merges, distributed_first)
         self._lines = _cinetik.ProgressLines(tag or "", num_epochs and int(num_epochs), bool(metric_is_pct))
         self._heartbeat, self._epoch_start = -float(_HEARTBEAT_SECONDS), time.monotonic()
         self._since_start, self._since_last = _Tally(), _Tally()

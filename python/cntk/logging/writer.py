@@ -32,6 +32,15 @@ class ProgressWriter:
         training = int(training_update_write_frequency), int(training_first_updates_to_write)
         test = int(test_update_write_frequency), int(test_first_updates_to_write)
         self._native = _cinetik.NativeWriter(weakref.proxy(self), training, test)
+        self._sync_cadence = int(distributed_sync_update_write_frequency), int(distributed_sync_first_updates_to_write)
+        self._synced = self._synced_at_update = (0, 0)
+
+    def _block_merged(self, samples: int) -> None:
+        self._synced = self._synced[0] + samples, self._synced[1] + 1
+        if _cinetik.is_update_due(self._sync_cadence, self._synced[1]):
+            before, now = self._synced_at_update, self._synced
+            self._synced_at_update = now
+            self.on_write_distributed_sync_update((before[0], now[0]), (before[1], now[1]), (0.0, 0.0))
 
     def __disown__(self) -> None:
         """Changes nothing: a trainer keeps its writers alive."""
@@ -59,7 +68,7 @@ class ProgressWriter:
         """An update on testing is due."""
 
     def on_write_distributed_sync_update(self, samples: Counts, updates: Counts, aggregate_metric: Sums) -> None:
-        """An update on the exchanges among workers is due."""
+        """An update on block momentum is due. It counts the samples and merges since the start."""
 
     def on_write_training_summary(
         self,

@@ -59,9 +59,9 @@ class Communicator:
         """Waits until all workers have called this or exited, and ends MPI. Exiting does the same."""
         NativeCommunicator.finalize()
 
-    def workers(self) -> tuple[WorkerDescriptor, ...]:
+    def workers(self) -> list[WorkerDescriptor]:
         """In the order of their ranks."""
-        return tuple(WorkerDescriptor(*worker) for worker in self._native.workers())
+        return [WorkerDescriptor(*worker) for worker in self._native.workers()]
 
     def current_worker(self) -> WorkerDescriptor:
         """This process."""

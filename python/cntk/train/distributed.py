@@ -66,10 +66,12 @@ def data_parallel_distributed_learner(
     quantises.
     """
     if use_async_buffered_parameter_update:
-        raise ValueError("asynchronous updates are not supported: gradients already travel during the backward pass")
+        raise NotImplementedError(
+            "asynchronous updates are not supported: gradients already travel during the backward pass"
+        )
     communicator, bits = communicator or Communicator(), count(num_quantization_bits, "num_quantization_bits")
     after = count(distributed_after, "distributed_after")
-    native = _native(learner).data_parallel(communicator._native, None if bits == 32 else bits, after)
+    native = _native(learner).data_parallel(communicator._native, None if bits >= 32 else bits, after)
     return DistributedLearner(native, learner, communicator)
 
 

@@ -50,6 +50,8 @@ pub(super) struct Cursor {
     sequences: usize,
     samples: usize,
     lanes: Vec<Option<Lane>>,
+    /// Among how many the lanes were last shared.
+    workers: Option<usize>,
     /// The window used last. It outlives its turn, so that the next finds shared chunks still loaded.
     window: Option<Arc<Window>>,
 }
@@ -133,6 +135,8 @@ impl Cursor {
             self.lanes.resize(self.lanes.len().max(i + 1), None);
             self.lanes[i] = Some(lane);
         }
+        // Lanes that change hands start afresh, as the state that they carry stays with the worker who had them.
+        let changes_hands = self.workers.replace(worker.count()).is_some_and(|before| before != worker.count());
         let mut plan = Plan::default();
         for (i, place) in self.lanes.iter_mut().enumerate() {
             let Some(Lane { rest, ends_sweep, .. }) = place else { continue };
@@ -143,7 +147,11 @@ impl Cursor {
                 if start > 0 {
                     plan.pieces.resize(i / worker.count(), Piece { steps: Some(0..0), begins: true, ..rest.clone() });
                 }
-                plan.pieces.push(Piece { steps: Some(start..cut), begins: start == 0, ..rest.clone() });
+                plan.pieces.push(Piece {
+                    steps: Some(start..cut),
+                    begins: start == 0 || changes_hands,
+                    ..rest.clone()
+                });
             }
             rest.steps = Some(cut..end);
             if cut == end {
@@ -212,7 +220,7 @@ impl Cursor {
                 .with("endsSweep", *ends_sweep),
             None => Dictionary::new(),
         });
-        Dictionary::new()
+        Dictionary::from_iter(self.workers.map(|workers| ("workers", workers)))
             .with(SAMPLES, self.samples)
             .with("sequences", self.sequences)
             .with("sweep", self.sweep)
@@ -236,6 +244,7 @@ impl Cursor {
         (cursor.samples, cursor.sequences) = (count(SAMPLES)?, count("sequences")?);
         (cursor.sweep, cursor.first_chunk, cursor.entry) = (count("sweep")?, count("firstChunk")?, count("entry")?);
         ensure!(cursor.first_chunk < timeline.chunk_count(), "the checkpoint is of other data, with more chunks");
+        cursor.workers = checkpoint.optional("workers")?;
         cursor.peek(timeline)?;
         for lane in checkpoint.optional::<Vec<&Dictionary>>("lanes")?.unwrap_or_default() {
             cursor.lanes.push(if lane.is_empty() { None } else { Some(Lane::restored(timeline, lane)?) });

@@ -1,5 +1,5 @@
 use cinetik_core::Dictionary;
-use cinetik_io::Worker;
+use cinetik_io::{Dealing, Worker};
 
 use crate::*;
 
@@ -32,11 +32,12 @@ fn a_sweep_ends_before_chunks_that_hold_nothing() {
 #[test]
 fn workers_share_each_sweep_without_overlap() {
     let (folder, lengths) = (Folder::new(), LENGTHS.repeat(8));
-    for shuffle in [Shuffle::Off, Shuffle::Chunks(2), Shuffle::Samples(20), Shuffle::default()] {
+    let shuffles = [Shuffle::Off, Shuffle::Chunks(2), Shuffle::Samples(20), Shuffle::default()];
+    for (shuffle, dealing) in shuffles.into_iter().flat_map(|it| [(it, Dealing::Plenty), (it, Dealing::Turns)]) {
         let share = |rank| {
             let data = folder.counting(&lengths).chunk_bytes(50).unwrap();
             let mut source = MinibatchSource::builder(data).shuffle(shuffle).max_sweeps(1).build().unwrap();
-            firsts(&mut source, 12, Worker::new(rank, 3).unwrap()).concat()
+            firsts(&mut source, 12, Worker::new(rank, 3).unwrap().dealt(dealing)).concat()
         };
         let shares = [0, 1, 2].map(share);
         let mut all = shares.concat();
@@ -44,6 +45,30 @@ fn workers_share_each_sweep_without_overlap() {
         assert!(shares.iter().all(|share| share.len() > 5));
         assert_eq!(all, (0..40).map(|i| 10.0 * i as f32).collect::<Vec<_>>());
     }
+}
+
+#[test]
+fn workers_split_the_minibatches_of_one_process_evenly() {
+    let folder = Folder::new();
+    let open = || MinibatchSource::builder(folder.counting(&LENGTHS.repeat(8))).max_sweeps(2).build().unwrap();
+    let (mut whole, mut parts) = (open(), [(); 3].map(|()| open()));
+    while let Some(minibatch) = whole.next_minibatch(20).unwrap() {
+        let share = |(rank, source): (usize, &mut MinibatchSource)| {
+            let share = source.next_share(20, Worker::new(rank, 3).unwrap().dealt(Dealing::Exact)).unwrap();
+            assert_eq!(source.checkpoint().unwrap(), whole.checkpoint().unwrap());
+            share.map_or(Vec::new(), |share| sequences(&share, "a"))
+        };
+        let shares: Vec<_> = parts.iter_mut().enumerate().map(share).collect();
+        let loads = shares.iter().map(|share| share.concat().len());
+        assert!(loads.clone().max().unwrap() - loads.min().unwrap() <= *LENGTHS.iter().max().unwrap());
+        let [found, wanted] = [shares.concat(), sequences(&minibatch, "a")].map(|mut all| {
+            all.sort_by(|a, b| a[0].total_cmp(&b[0]));
+            all
+        });
+        assert_eq!(found, wanted);
+    }
+    // By default a minibatch that is too small for all workers grows.
+    assert_eq!(open().next_share(1, Worker::new(2, 3).unwrap()).unwrap().map(|it| sequences(&it, "a").len()), Some(1));
 }
 
 #[test]

@@ -103,5 +103,6 @@ impl PyCommunicator {
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    cinetik_distributed::guard_job();
     module.add_class::<PyCommunicator>()
 }

@@ -69,6 +69,10 @@ impl ProgressWriter for PythonWriter {
         self.call("write", (name, value))
     }
 
+    fn block_merged(&self, samples: usize) -> cinetik_core::Result<()> {
+        self.call("_block_merged", (samples,))
+    }
+
     fn minibatch_done(&self) -> cinetik_core::Result<()> {
         self.call("on_training_update_end", ())
     }

@@ -96,15 +96,16 @@ impl Blocks {
         time_constant.map_or_else(usual, |time_constant| (-samples / time_constant).exp())
     }
 
-    /// Ends the block, if it has any samples, and leaves all workers with the same weights.
-    pub fn merge(&self, learner: &Learner, communicator: &Communicator) -> Result<()> {
+    /// Ends the block, which leaves all workers with the same weights, and tells how many samples it had.
+    pub fn merge(&self, learner: &Learner, communicator: &Communicator) -> Result<usize> {
         let block = &mut *self.state.lock();
-        if block.samples == 0 {
-            return Ok(());
+        let samples = std::mem::take(&mut block.samples);
+        if samples == 0 {
+            return Ok(0);
         }
         let change = |(start, now): (&Array, Array)| blend(1.0, start, -1.0, &now);
         let changes = block.start.iter().zip(weights(learner)?).map(change).collect::<Result<Vec<_>>>()?;
-        let momentum = self.momentum(std::mem::take(&mut block.samples));
+        let momentum = self.momentum(samples);
         let gain = (1.0 - momentum) * self.settings.learning_rate;
         let reach = if self.settings.nesterov { 1.0 + momentum } else { 1.0 };
         let mut before = std::mem::take(&mut block.velocity).into_iter();
@@ -121,6 +122,6 @@ impl Blocks {
         if self.settings.reset_momentum {
             learner.reset_state();
         }
-        Ok(())
+        Ok(samples)
     }
 }

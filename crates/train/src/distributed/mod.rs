@@ -1,12 +1,13 @@
 //! Learners that several workers share.
 //!
-//! `team` keeps the workers in step. `gradients` adds up their gradients while the backward pass runs, and `blocks`
+//! `start` and `team` keep the workers in step. `gradients` adds up their gradients while the backward pass runs, and `blocks`
 //! merges their models now and then instead. `checkpoint` keeps what only one worker knows.
 
 mod blocks;
 pub(crate) mod checkpoint;
 pub(crate) mod gradients;
 pub(crate) mod roll_call;
+mod start;
 mod team;
 
 use std::sync::Arc;

@@ -1,33 +1,31 @@
-//! Keeps the workers of one trainer in step: they start alike, and hear of each other's samples after each minibatch.
+//! Keeps the workers of one trainer in step: they hear of each other's samples after each minibatch.
 
-use cinetik_core::{Array, Dictionary, Result, ensure, failed};
+use cinetik_core::{Array, Result, ensure, failed};
 use cinetik_distributed::{Communicator, abort};
-use cinetik_graph::{Function, Item, Parameter, Variable, as_composite};
+use cinetik_graph::{Function, Variable};
 use parking_lot::Mutex;
 
 use super::gradients::Outlet;
 use super::roll_call::Report;
 use super::{Distribution, Stage};
-use crate::progress::Totals;
-use crate::trainer::checkpoint::random_ops;
+use crate::progress::{Totals, Writers};
 use crate::{Learner, Seen, Step, Sums};
 
-/// Each worker's random ops count their draws from its rank times this, so that no two drop out the same units.
-const DRAWS_EACH: u64 = 1 << 40;
 const TRAINING: &str = "in a step of training";
 
 pub(crate) struct Team {
     pub communicator: Communicator,
-    learners: Vec<Learner>,
+    pub(super) learners: Vec<Learner>,
     /// The whole graph, and its loss. A learner that is updated by hand has none.
-    model: Option<(Function, Variable)>,
+    pub(super) model: Option<(Function, Variable)>,
+    writers: Writers,
     /// Held through a step.
     turn: Mutex<()>,
 }
 
 impl Team {
     /// The team of these learners, if they are distributed.
-    pub fn of(learners: &[Learner], model: Option<(&Function, &Variable)>) -> Result<Option<Self>> {
+    pub fn of(learners: &[Learner], model: Option<(&Function, &Variable)>, writers: Writers) -> Result<Option<Self>> {
         let Some(first) = learners.iter().find_map(Learner::distribution) else { return Ok(None) };
         for learner in learners {
             let other = learner.distribution();
@@ -42,16 +40,11 @@ impl Team {
         }
         let (communicator, learners) = (first.communicator.clone(), learners.to_vec());
         let model = model.map(|(function, loss)| (function.clone(), loss.clone()));
-        Ok(Some(Self { communicator, learners, model, turn: Mutex::default() }))
+        Ok(Some(Self { communicator, learners, model, writers, turn: Mutex::default() }))
     }
 
-    fn distributions(&self) -> impl Iterator<Item = &Distribution> {
+    pub(super) fn distributions(&self) -> impl Iterator<Item = &Distribution> {
         self.learners.iter().filter_map(Learner::distribution)
-    }
-
-    fn parameters(&self) -> Vec<Parameter> {
-        let learned = || self.learners.iter().flat_map(Learner::parameters).cloned().collect();
-        self.model.as_ref().map_or_else(learned, |(function, _)| function.parameters())
     }
 
     /// Whether the warm start is over.
@@ -63,7 +56,7 @@ impl Team {
         self.distributions().all(|it| *it.stage.lock() == Stage::Sharing)
     }
 
-    fn enter(&self, stage: Stage) {
+    pub(super) fn enter(&self, stage: Stage) {
         self.distributions().for_each(|it| *it.stage.lock() = stage);
     }
 
@@ -75,73 +68,6 @@ impl Team {
     /// Has the workers join again before their next step, as after a restore.
     pub fn part(&self) {
         self.enter(Stage::New);
-    }
-
-    /// Checks that all workers have the same model, and gives them the main worker's weights. It does nothing once
-    /// the workers are under way.
-    pub fn align(&self) -> Result<()> {
-        let parameters = self.parameters();
-        if self.communicator.size() == 1 || self.has_joined() {
-            return Ok(());
-        }
-        self.communicator.agree("models or learners", &self.facts(&parameters))?;
-        for parameter in parameters.iter().filter(|parameter| parameter.shape().is_concrete()) {
-            let main = self.communicator.broadcast(&Dictionary::new().with("value", parameter.value()?))?;
-            if !self.communicator.is_main() {
-                parameter.set_value(main.required::<Array>("value")?)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn facts(&self, parameters: &[Parameter]) -> Vec<String> {
-        let described = |it: &Variable| format!("{} {}", it.data_type().unwrap_or_default().name(), it.shape());
-        let mut facts = vec![format!("{} parameters", parameters.len())];
-        facts.extend(parameters.iter().enumerate().map(|(i, it)| format!("parameter {i} of {}", described(it))));
-        let loss = self.model.as_ref().and_then(|(_, loss)| loss.owner());
-        facts.extend(loss.iter().flat_map(|loss| as_composite(loss, "").search(usize::MAX)).filter_map(
-            |item| match item {
-                Item::Function(op) => Some(format!("the op {}", op.op_name())),
-                Item::Variable(it) if it.is_input() => {
-                    Some(format!("a {} input of {}", if it.is_sparse() { "sparse" } else { "dense" }, described(&it)))
-                }
-                Item::Variable(_) => None,
-            },
-        ));
-        let places: rustc_hash::FxHashMap<_, _> = parameters.iter().enumerate().map(|(i, it)| (it.id(), i)).collect();
-        for (learner, distribution) in self.learners.iter().zip(self.distributions()) {
-            let scheme = match (learner.blocks(), distribution.communicator.quantization()) {
-                (Some(blocks), _) => format!("{:?}", blocks.settings),
-                (None, quantization) => quantization.map_or("exact gradients".into(), |it| format!("{it:?}")),
-            };
-            facts.push(format!("{scheme} after {} samples", distribution.after));
-            facts.extend(
-                learner.parameters().iter().map(|it| format!("parameter {} next in a learner", places[&it.id()])),
-            );
-        }
-        facts
-    }
-
-    /// Brings the workers together before their first shared step.
-    pub fn join(&self) -> Result<()> {
-        if self.has_joined() {
-            return Ok(());
-        }
-        self.align()?;
-        let is_warm = self.distributions().any(|it| *it.stage.lock() == Stage::Warm);
-        let seen: Vec<_> = self.learners.iter().map(Learner::seen).collect();
-        let histories = self.communicator.announce("starting to train", format!("{is_warm} {seen:?}").as_bytes())?;
-        if self.communicator.size() > 1 && (is_warm || histories.iter().any(|history| *history != histories[0])) {
-            for learner in &self.learners {
-                learner.restore(&self.communicator.broadcast(&learner.checkpoint()?)?)?;
-            }
-        }
-        let offset = self.communicator.rank() as u64 * DRAWS_EACH;
-        let random = self.model.iter().flat_map(|(function, _)| random_ops(function));
-        random.for_each(|op| op.set_draws(op.draws() % DRAWS_EACH + offset));
-        self.learners.iter().try_for_each(|learner| learner.blocks().map_or(Ok(()), |blocks| blocks.begin(learner)))?;
-        self.enter(Stage::Sharing);
-        Ok(())
     }
 
     /// One step of all workers. `work` does this worker's part, and sends off its gradients if it has samples.
@@ -201,16 +127,20 @@ impl Team {
             seen.advance(samples, all.ends_sweep);
             learner.set_seen(seen);
             updated |= learner.blocks().is_some();
-            if let Some(blocks) = learner.blocks().filter(|blocks| blocks.add(samples)) {
-                blocks.merge(learner, &self.communicator)?;
+            if learner.blocks().is_some_and(|blocks| blocks.add(samples)) {
+                self.merge_block(learner)?;
             }
         }
         Ok((all, updated))
     }
 
+    fn merge_block(&self, learner: &Learner) -> Result<()> {
+        let samples = learner.blocks().map_or(Ok(0), |blocks| blocks.merge(learner, &self.communicator))?;
+        self.writers.0.iter().filter(|_| samples > 0).try_for_each(|writer| writer.block_merged(samples))
+    }
+
     fn merge_blocks(&self) -> Result<()> {
-        let merge = |learner: &Learner| learner.blocks().map_or(Ok(()), |it| it.merge(learner, &self.communicator));
-        self.learners.iter().try_for_each(merge)
+        self.learners.iter().try_for_each(|learner| self.merge_block(learner))
     }
 
     /// Leaves all workers with the same weights.
@@ -230,7 +160,7 @@ impl Team {
         let learners = std::slice::from_ref(learner);
         let alone =
             |gradients: Vec<Array>| learner.apply(gradients.into_iter().map(Into::into).collect(), samples, ends_sweep);
-        let team = Self::of(learners, None)?.expect("the learner is distributed");
+        let team = Self::of(learners, None, Writers::default())?.expect("the learner is distributed");
         if !team.is_due() {
             team.warm();
             return Ok(samples > 0 && alone(gradients)?);

@@ -106,6 +106,11 @@ pub trait ProgressWriter: Send + Sync {
         Ok(())
     }
 
+    /// Block momentum has merged the workers' models, after so many samples of them all.
+    fn block_merged(&self, samples: usize) -> Result<()> {
+        Ok(())
+    }
+
     /// Follows every minibatch of training.
     fn minibatch_done(&self) -> Result<()> {
         Ok(())

@@ -68,7 +68,7 @@ impl TrainerBuilder {
             ensure!(taken.insert(parameter.id()), "two learners have {parameter}");
         }
         let evaluator = evaluator.map(|it| Arc::new(writers.0.iter().cloned().fold(it, Evaluator::with_progress)));
-        let team = Team::of(&learners, Some((&function, &loss.value)))?;
+        let team = Team::of(&learners, Some((&function, &loss.value)), writers.clone())?;
         team.iter().try_for_each(Team::align)?;
         let (programs, carried, previous, specimen) = Default::default();
         Ok(Trainer { model, loss, evaluator, function, learners, writers, team, programs, carried, previous, specimen })
