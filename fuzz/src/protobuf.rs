@@ -94,7 +94,7 @@ fn change(fields: &mut Vec<Field>, others: &[Field], random: &mut SmallRng) {
 /// For `fuzz_mutator!`. One input in eight is still changed byte by byte.
 pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize {
     let mut random = SmallRng::seed_from_u64(seed.into());
-    if let Some(mut fields) = decode(&data[..size]).filter(|_| seed % 8 > 0) {
+    if let Some(mut fields) = decode(&data[..size]).filter(|_| !seed.is_multiple_of(8)) {
         let others = descendants(&fields);
         change(&mut fields, &others, &mut random);
         fields.retain(|field| !SEALS.contains(&field.key));

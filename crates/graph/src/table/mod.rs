@@ -96,7 +96,7 @@ macro_rules! ops {
                 $name::with().of($($required),*)
             }
 
-            #[doc = concat!("The optional parameters of [`", stringify!($name), "()`].")]
+            #[doc = concat!("The options of `", stringify!($name), "`: set them between [`Self::with`] and [`Self::of`].")]
             #[allow(non_camel_case_types)]
             #[must_use]
             pub struct $name {
