@@ -43,6 +43,15 @@ class Worker:
         return {"error": "the process died"}
 
 
+def compare(ours: Worker, theirs: Worker, request: dict, measure: str, rust: str | None) -> tuple[dict, dict]:
+    """Both sides' replies. A loss, or a win that a stall could explain, is timed again, and the better times count."""
+    first = a, b = ours.ask(**request, rust=rust), theirs.ask(**request, rust=None)
+    if "error" in a or "error" in b or SLOW * a[measure] <= b[measure] <= max(3 * a[measure], 3e-4):
+        return first
+    again = (side.ask(**request | {"seconds": 4 * request["seconds"]}, rust=None) for side in (ours, theirs))
+    return tuple(old | {measure: min(old[measure], new.get(measure, old[measure]))} for old, new in zip(first, again))
+
+
 def agree(ours: dict, theirs: dict) -> bool:
     pairs = zip(ours.get("results", []), theirs.get("results", []), strict=True)
     return all(np.allclose(a, b, rtol=TOLERANCE, atol=TOLERANCE * b[0]) for a, b in pairs)
@@ -65,7 +74,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python benchmarks/sweep", description=__doc__)
     parser.add_argument("patterns", nargs="*", help="regular expressions, searched in `family/case/size/pass`")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--seconds", type=float, default=0.03, help="for each timing; five times that for a repeat")
+    parser.add_argument("--seconds", type=float, default=0.02, help="for each timing; four times that for a repeat")
     parser.add_argument("--avx2", action="store_true", help="hold both sides to AVX2")
     parser.add_argument("--rust", nargs="?", const="", metavar="TIMER", help="time the same models through Rust too")
     parser.add_argument(
@@ -79,7 +88,7 @@ def main() -> int:
         settings = PEER_TUNING | {"PYTHONPATH": ""} | (TORCH_ON_AVX2 if args.avx2 else {})
         theirs, measure, seconds = Worker(peers_python(), "theirs", **settings), "time", args.seconds
     rust = rust_timer() if args.rust == "" else args.rust
-    ratios, through_rust, families, faults = {}, {}, {}, 0
+    ratios, through_rust, groups, faults = {}, {}, {}, 0
     for name, family in table.FAMILY_OF.items():
         for size, case in ((size, table.drawn(name, size, args.seed)) for size in SIZES):
             for which in case.passes:
@@ -87,10 +96,7 @@ def main() -> int:
                 if args.patterns and not any(re.search(it, f"{family.__name__}/{label}") for it in args.patterns):
                     continue
                 request = dict(name=name, size=size, which=which, seed=args.seed)
-                for lap in seconds, 5 * seconds:
-                    a, b = ours.ask(**request, seconds=lap, rust=rust), theirs.ask(**request, seconds=lap, rust=None)
-                    if "error" in a or "error" in b or b[measure] / a[measure] >= SLOW:
-                        break
+                a, b = compare(ours, theirs, request | {"seconds": seconds}, measure, rust)
                 if "error" in a or "error" in b or not agree(a, b):
                     print(
                         f"{label:42}", a.get("error") or "theirs: " * ("error" in b) + b.get("error", "RESULTS DIFFER")
@@ -98,15 +104,14 @@ def main() -> int:
                     faults += "error" in a or not args.cntk27
                     continue
                 ratios[label] = b[measure] / a[measure]
-                families.setdefault(family.__name__, []).append(ratios[label])
+                for group in f"{size} {which}", family.__name__:
+                    groups.setdefault(group, []).append(ratios[label])
                 line = f"{label:42}{a[measure] * 1e6:10.1f} µs{b[measure] * 1e6:10.1f} µs{ratios[label]:7.2f}x"
                 if "rust" in a:
                     through_rust[label] = b[measure] / a["rust"]
                     line += f"  Rust{a['rust'] * 1e6:10.1f} µs"
                 print(line, *(it.shape for it in getattr(case, "operands", [])[:2]), flush=True)
-    print(", ".join(f"{family} {statistics.geometric_mean(all):.2f}x" for family, all in families.items()))
-    for size in SIZES:
-        print(f"{size}: {statistics.geometric_mean([r for it, r in ratios.items() if size in it] or [1]):.2f}x")
+    print(", ".join(f"{group} {statistics.geometric_mean(all):.2f}x" for group, all in sorted(groups.items())))
     summarize("through Python", ratios)
     summarize("through Rust", through_rust)
     return int(faults > 0)

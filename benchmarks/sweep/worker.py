@@ -70,7 +70,7 @@ def main():
         try:
             reply = measure(sys.argv[1], **json.loads(line))
         except Exception as error:
-            reply = {"error": repr(error)[:300]}
+            reply = {"error": f"{type(error).__name__}: {error}".splitlines()[0]}
         print(json.dumps(reply), file=replies)
 
 

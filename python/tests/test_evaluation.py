@@ -90,3 +90,20 @@ def test_the_thread_count_can_be_set():
         assert C.get_max_num_cpu_threads() == 1
     finally:
         C.set_max_num_cpu_threads(before)
+
+
+def test_a_large_array_is_read_in_place_but_not_kept():
+    x = C.input_variable(5000, needs_gradient=True)
+    f, data = x * x, np.ones((2, 5000), np.float32)
+    same, (state, _) = C.alias(x).eval(data), f.forward({x: data}, keep_for_backward=f.outputs)
+    data[:] = 3
+    assert (same == 1).all() and same.flags.writeable
+    assert (f.backward(state, {f.output: np.ones_like(data)}, [x])[x] == 2).all()
+    assert (f.eval(data) == 9).all()
+
+
+def test_every_longest_length_gives_the_same_results_when_it_comes_again():
+    x = C.sequence.input_variable(1500)
+    f = C.reduce_sum(C.times(C.sequence.unpack(x, 0, True), C.parameter((1500, 1500), 1 / 1500)))
+    for length in [1, 2, 3, 4, 1, 2, 3, 4]:
+        assert np.allclose(f.eval([np.ones((length, 1500), np.float32)]), 1500 * length, rtol=1e-4)

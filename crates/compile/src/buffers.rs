@@ -68,7 +68,10 @@ pub fn place(graph: Graph, mut stages: Vec<Stage>) -> Plan {
     let mut assigned: Vec<usize> = writes.filter_map(|view| input(view.buffer)).collect();
     assigned.sort_unstable();
     let (maps, outputs) = (used_maps(&signature, &stages), outputs.iter().map(|&id| nodes[id].ty.clone()).collect());
-    Plan { signature, outputs, assigned, maps, buffers, scratch, kept, stages }
+    let mut readings = vec![0; buffers.len()];
+    let reads = stages.iter().flat_map(|stage| &stage.kernels).flat_map(|kernel| &kernel.reads);
+    reads.for_each(|view| readings[view.buffer] += 1);
+    Plan { signature, outputs, assigned, maps, buffers, readings, scratch, kept, stages }
 }
 
 /// Renumbers the views' buffers, from nodes to the order of first use, and gives the life of each.

@@ -45,6 +45,13 @@ fn needed(program: &Program) -> Vec<bool> {
     needed
 }
 
+/// Whether a large view would reach a fused kernel a few elements at a time, as a convolution's permuted gradient would.
+fn has_short_runs(view: &View, space: Space) -> bool {
+    let ((length, step), runs) = (view.line(), view.merged(0..view.shape.rank().saturating_sub(1)));
+    let is_short = runs.last().is_some_and(|&(lines, _)| lines * length <= 64) && view.matrix(space).is_none();
+    is_short && length > 1 && step > 1 && view.width() >= 4096 && runs.iter().all(|&(_, stride)| stride > 0)
+}
+
 /// For each node, whether it is a concatenation that only goes into another, to which its pieces can go instead.
 fn inner_concatenations(program: &Program) -> Vec<bool> {
     let is_concat = |id: Id| matches!(program[id].op, Op::Concat { .. });
@@ -124,7 +131,14 @@ impl Flatten<'_> {
         // Kernels tell the rows that they go through from the buffers that they read.
         let has_rows = self.graph.nodes[view.buffer].ty.space == space;
         let fits = match op {
-            Op::Map(_) => {
+            Op::Map(function) => {
+                let view = if *function != Scalar::Copy && has_short_runs(&view, space) {
+                    // With an axis added it shares no lines with the map, and so stays a kernel that only copies.
+                    let apart = View { shape: view.shape.append(&[1]), strides: view.strides.append(&[0]), ..view };
+                    View::dense(self.copy(apart, space).buffer, &self.program[arg].ty)
+                } else {
+                    view
+                };
                 let narrow = ty.shape.rank() > 0 && view.line().0 == 1;
                 let shape = if narrow { ty.shape.with_dim(ty.shape.rank() - 1, 1) } else { ty.shape.clone() };
                 return Ok(views::broadcast(&view, shape));

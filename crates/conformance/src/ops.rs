@@ -102,6 +102,9 @@ fn views(cases: &mut Cases) {
             b.pad(b.concat(&[x, b.exp(x), b.weight([1, 1]), b.exp(x)], axis), 1 - axis, 1, 2, 0.5)
         });
     }
+    cases.differentiable("map of short permuted lines", |b| {
+        b.mul(b.permute(b.weight([3, 3, 20, 23]), &[3, 2, 0, 1]), b.weight([23, 20, 3, 3]))
+    });
     cases.differentiable("concat of transposes", |b| {
         b.concat(&[70, 5].map(|length| b.transpose(b.dense(BATCH, [35, length]))), 0)
     });

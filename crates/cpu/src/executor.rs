@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use crate::Cpu;
 use crate::context::Frame;
-use crate::memory::{Arena, Blank, Held, read_only, with_scratch};
+use crate::memory::{Arena, Blank, Held, expect_outputs, read_only, with_scratch};
 use crate::routines::{Loaded, Preparations};
 use crate::schedule::Runner;
 
@@ -84,6 +84,10 @@ impl<T: Real + Pod> Executor<T> {
         let Lasting { rows, arena, prepared, .. } = lasting;
         let versions: SmallVec<[u64; 32]> = call.inputs.iter().map(Array::version).collect();
         let size = |space, width: usize| rows.count(space) as u128 * width as u128;
+        if plan.outputs.len() > 1 {
+            let elements = plan.outputs.iter().map(|ty| size(ty.space, ty.width())).fold(0, u128::saturating_add);
+            expect_outputs(elements.saturating_mul(size_of::<T>() as u128));
+        }
         let mut outputs = SmallVec::<[Blank<T>; 8]>::new();
         for ty in &plan.outputs {
             outputs.push(Blank::new(size(ty.space, ty.width()))?);

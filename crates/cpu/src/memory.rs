@@ -5,6 +5,8 @@
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::ops::Deref;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use cinetik_core::{Device, Error, Result};
 use cinetik_kernels::{Real, Span};
@@ -82,6 +84,20 @@ impl<T: Real> Blank<T> {
         // SAFETY: a plan writes every element of its outputs.
         unsafe { self.values.set_len(self.len) };
         self.values
+    }
+}
+
+/// Has the allocator keep the pages of outputs that take `bytes` together, which the next call will want again.
+///
+/// glibc gives back what is free beyond twice the largest block that it has unmapped, counting blocks under 32 MiB.
+pub fn expect_outputs(bytes: u128) {
+    static MOST: AtomicUsize = AtomicUsize::new(128 << 10);
+    let bytes = bytes.min(31 << 20) as usize;
+    if bytes > MOST.load(Relaxed) {
+        MOST.store(bytes, Relaxed);
+        let mut untouched = Vec::<u8>::new();
+        untouched.try_reserve_exact(bytes).ok();
+        std::hint::black_box(untouched);
     }
 }
 

@@ -17,6 +17,8 @@ pub struct Plan {
     /// The row maps that kernels use, each after its parts.
     pub maps: Vec<MapId>,
     pub buffers: Vec<Buffer>,
+    /// For each buffer, the number of views through which kernels read it.
+    pub readings: Vec<usize>,
     /// For each space, the elements that its [`Home::Scratch`] buffers take per row.
     pub scratch: Vec<(Space, usize)>,
     /// The elements that [`Home::Kept`] buffers take.
@@ -211,7 +213,7 @@ impl Plan {
 
     /// The number of views through which kernels read a buffer.
     pub fn readings(&self, buffer: usize) -> usize {
-        self.kernels().flat_map(|kernel| &kernel.reads).filter(|view| view.buffer == buffer).count()
+        self.readings[buffer]
     }
 
     /// The input that a buffer is, if it is one.

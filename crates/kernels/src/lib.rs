@@ -75,7 +75,7 @@ pub trait Kernels<T: Real>: Send + Sync {
     /// Pools images whose pixels are rows; an adjoint adds to `out`. A single argument is both `x` and `values`.
     fn pool(&self, kind: Pooling, window: &Window, out: &Matrix<T>, x: &Matrix<T>, values: &Matrix<T>);
 
-    /// One pass of a convolution with a filter for each channel. The adjoints add to their results.
+    /// One pass of a convolution with a filter for each channel. The pass to the kernel adds to its result.
     fn depthwise(&self, pass: ConvPass, window: &Window, input: &Matrix<T>, kernel: &Matrix<T>, output: &Matrix<T>);
 
     /// Fills the rows of `patches` with the windows of the output pixels from `first` on.

@@ -71,3 +71,18 @@ def test_built_in_user_and_universal_learners_share_a_step():
 def test_bad_input_names_its_cause(make, message):
     with pytest.raises(ValueError, match=message):
         make(C.parameter(2, init=0))
+
+
+@pytest.mark.parametrize("lookup", ["gather", "one_hot"])
+@pytest.mark.parametrize("sequences", [False, True])
+def test_sgd_on_rows_that_are_read_by_index(lookup, sequences):
+    start = np.arange(24, dtype=np.float32).reshape(6, 4)
+    table, words = C.parameter(init=start), (C.sequence if sequences else C).input_variable(2)
+    rows = C.gather(table, words) if lookup == "gather" else C.times(C.one_hot(words, 6, True), table)
+    trainer = C.Trainer(
+        rows, C.reduce_sum(rows * rows), [C.sgd([table], C.learning_parameter_schedule_per_sample(0.1))]
+    )
+    assert "Scatter" not in trainer.plan({words: np.zeros((1, 2), np.float32)})
+    data = np.float32([[1, 4], [4, 5], [4, 0]])
+    trainer.train_minibatch({words: [data[:1], data[1:]] if sequences else data})
+    assert np.allclose(table.value, start * (1 - 0.2 * np.float32([[1], [1], [0], [0], [3], [1]])))

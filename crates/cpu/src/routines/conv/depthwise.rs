@@ -19,9 +19,6 @@ impl<T: Real> Routine<T> for Depthwise {
         let matrices =
             [x.rows(pixels(window.input)), w.dense(conv.patch(), conv.filters), y.rows(pixels(window.output))];
         let [x, w, y] = matrices.map(|matrix| matrix.columns(own.clone()));
-        if conv.pass == ConvPass::Input {
-            context.kernels().fill(&x, T::default());
-        }
         context.kernels().depthwise(conv.pass, window, &x, &w, &y);
         Ok(())
     }
