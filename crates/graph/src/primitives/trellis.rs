@@ -103,7 +103,6 @@ impl Chance {
 impl Mul for Chance {
     type Output = Self;
 
-    #[expect(clippy::suspicious_arithmetic_impl, reason = "powers add")]
     fn mul(self, other: Self) -> Self {
         Self(self.0 * other.0, self.1 + other.1)
     }

@@ -1,4 +1,4 @@
-use cinetik_core::{Numbers, Result, ensure, failed, with_element};
+use cinetik_core::{Numbers, Result, ensure, failed};
 
 use super::{Extent, Layout, MapId, RowMap, RowMatrix, Space};
 use crate::{Call, Role, Signature};
@@ -135,12 +135,13 @@ impl Rows {
                     Numbers::F64(values) => matrix.set(columns, offsets, sources, values.iter().copied()),
                 }
             }
-            RowMap::OneHot { input, columns } => with_element!(call.inputs[input].data_type(), T => {
-                let indices = call.inputs[input].values::<T>()?;
-                ensure!(indices.len() <= Self::LIMIT, "{} indices are over the limit of {}", indices.len(), Self::LIMIT);
-                let named = |index: f64| (0.0..columns as f64).contains(&index).then_some(index as usize);
-                matrix.pick(columns, indices.iter().map(|&index| named(index.into())));
-            }),
+            RowMap::OneHot { input, columns } => {
+                let indices = call.inputs[input].values::<f64>()?;
+                let count = indices.len();
+                ensure!(count <= Self::LIMIT, "{count} indices are over the limit of {}", Self::LIMIT);
+                let named = |index: &f64| (0.0..columns as f64).contains(index).then_some(*index as usize);
+                matrix.pick(columns, indices.iter().map(named));
+            }
             RowMap::Recut { map, columns } => {
                 let old = self.matrix(map);
                 let place = |row, column| row * old.columns() + column;

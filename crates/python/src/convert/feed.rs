@@ -68,7 +68,7 @@ pub fn feed_to_keep(
 fn entries(
     arguments: Option<&Bound<'_, PyAny>>,
     expected: impl Fn() -> Vec<Variable>,
-    convert: fn(&Variable, &Bound<'_, PyAny>, Option<&[bool]>) -> Result<Value>,
+    convert: impl Fn(&Variable, &Bound<'_, PyAny>, Option<&[bool]>) -> Result<Value>,
 ) -> Result<Vec<(Variable, Value)>> {
     let Some(arguments) = arguments.filter(|arguments| !arguments.is_none()) else { return Ok(Vec::new()) };
     let (arguments, shared_begins) = without_flags(arguments.clone());
