@@ -102,10 +102,7 @@ fn number(graph: &Graph, stages: &mut [Stage]) -> Vec<Life> {
 /// The area for a buffer, and the time for which it holds its place there.
 fn area(life: &Life, space: Space, stages: &[Stage]) -> (Area, RangeInclusive<(usize, usize)>) {
     let (first, last) = (*life.span.start(), *life.span.end());
-    let rows_of = |stage: usize| match stages[stage].schedule {
-        Schedule::Rows(space) | Schedule::Loop { steps: space, .. } => Some(space),
-        Schedule::Weights | Schedule::Whole => None,
-    };
+    let rows_of = |stage: usize| stages[stage].schedule.rows();
     if first.0 == last.0 && rows_of(first.0) == Some(space) && !life.read_across {
         return (Area::Local(first.0), life.span.clone());
     }

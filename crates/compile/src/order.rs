@@ -4,7 +4,8 @@
 //! possible comes between maps that could fuse.
 
 use cinetik_core::{Result, ensure};
-use cinetik_ir::{Op, Scalar};
+use cinetik_ir::{ConvPass, Op, Scalar};
+use rustc_hash::FxHashMap;
 
 use crate::work::Graph;
 
@@ -14,6 +15,7 @@ pub fn order(graph: &Graph) -> Result<Vec<usize>> {
     preferred
         .sort_by_key(|&id| if let Op::Host(_) = graph.nodes[id].op { graph.nodes[id].needs().max() } else { Some(id) });
     preferred.sort_by_key(|&id| match &graph.nodes[id] {
+        work if work.copy_of.is_some() => usize::MAX,
         // A copy follows its source, which can then store straight to where the copy would.
         work if work.op == Op::Map(Scalar::Copy) => {
             Some(work.reads[0].buffer).filter(|&source| graph.fused_width(source).is_some()).unwrap_or(usize::MAX)
@@ -45,7 +47,44 @@ pub fn order(graph: &Graph) -> Result<Vec<usize>> {
             None => order.push(id),
         }
     }
+    hoist_sums(graph, &mut order);
     Ok(order)
+}
+
+/// A layer's gradient goes into a product, for the layer before, and into sums, for its own weights. The sums would
+/// wait for the update. They go right before the product instead, while the gradient is in the cache.
+fn hoist_sums(graph: &Graph, order: &mut [usize]) {
+    let mut keys = vec![(0, 0); graph.nodes.len()];
+    order.iter().enumerate().for_each(|(position, &id)| keys[id] = (position, 2));
+    let mut products = FxHashMap::default();
+    for &id in order.iter().filter(|&&id| graph.nodes[id].cycle.is_none()) {
+        let work = &graph.nodes[id];
+        let is_small_sum = graph.space(id) != work.ty.space && !graph.is_large_sum(id);
+        let rank = match work.op {
+            Op::MatMul | Op::Conv { pass: ConvPass::Input, .. } => {
+                products.entry(work.reads[0].buffer).or_insert(keys[id].0);
+                continue;
+            }
+            Op::Reduce(_) if is_small_sum => 0,
+            Op::Outer | Op::Conv { .. } if is_small_sum => 1,
+            _ => continue,
+        };
+        let Some(&position) = products.get(&work.reads[rank].buffer) else { continue };
+        // Maps that are computed again for the sum move with it.
+        let (mut moved, mut next) = (vec![id], 0);
+        while let Some(&user) = moved.get(next).filter(|&&it| it == id || graph.nodes[it].copy_of.is_some()) {
+            moved.extend(
+                graph.nodes[user]
+                    .needs()
+                    .filter(|&need| keys[need] > (position, rank) && !graph.nodes[need].is_given()),
+            );
+            next += 1;
+        }
+        if next == moved.len() && moved.iter().all(|&it| graph.nodes[it].cycle.is_none()) {
+            moved.into_iter().for_each(|it| keys[it] = (position, if it == id { rank } else { 0 }));
+        }
+    }
+    order.sort_by_key(|&id| keys[id]);
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -1,8 +1,8 @@
 //! Sorts kernels into stages, so that a block of rows can go through many kernels while it is in the cache, and
 //! threads meet only between stages.
 
-use cinetik_ir::plan::{Kernel, SMALL_SUM, Schedule, Stage};
-use cinetik_ir::{ConvPass, Op, Role, Space};
+use cinetik_ir::plan::{Kernel, Schedule, Stage};
+use cinetik_ir::{Op, Role, Space};
 use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashSet;
 
@@ -12,12 +12,18 @@ use crate::work::Graph;
 /// A kernel, or all those of a loop.
 struct Unit {
     schedule: Schedule,
+    members: Vec<usize>,
     kernels: Vec<Kernel>,
     /// The units that come first, and for each whether a row needs no more of it than the same row.
     needs: Vec<(usize, bool)>,
 }
 
-pub fn schedule(graph: &Graph, groups: Vec<Group>) -> Vec<Stage> {
+/// The stage that a node runs in, and its schedule.
+pub type Place = Option<(usize, Schedule)>;
+
+/// The stages, and the place of each node.
+pub fn schedule(graph: &Graph, groups: Vec<Group>) -> (Vec<Stage>, Vec<Place>) {
+    let mut places = vec![None; graph.nodes.len()];
     let mut units = units(graph, groups);
     let (mut stages, mut done) = (Vec::<Stage>::new(), vec![false; units.len()]);
     let mut run = |units: &mut [Unit], done: &mut [bool], chosen: &[usize]| {
@@ -30,6 +36,10 @@ pub fn schedule(graph: &Graph, groups: Vec<Group>) -> Vec<Stage> {
             }
             _ => stages.push(Stage { schedule, kernels: kernels.collect(), local: 0 }),
         }
+        chosen
+            .iter()
+            .flat_map(|&unit| &units[unit].members)
+            .for_each(|&id| places[id] = Some((stages.len(), schedule)));
     };
     let mut pending: Vec<usize> = (0..units.len()).collect();
     while !pending.is_empty() {
@@ -51,7 +61,7 @@ pub fn schedule(graph: &Graph, groups: Vec<Group>) -> Vec<Stage> {
         pending.retain(|&unit| !done[unit]);
     }
     stages.retain(|stage| !stage.kernels.is_empty());
-    stages
+    (stages, places)
 }
 
 /// The units that can run on a block of rows together with `first`, and that share values with it.
@@ -74,7 +84,8 @@ fn units(graph: &Graph, groups: Vec<Group>) -> Vec<Unit> {
     for Group { members, kernel } in groups {
         let cycle = graph.nodes[members[0]].cycle;
         if cycle.is_none() || cycle != last_cycle {
-            units.push(Unit { schedule: schedule_of(graph, members[0]), kernels: Vec::new(), needs: Vec::new() });
+            let schedule = schedule_of(graph, members[0]);
+            units.push(Unit { schedule, members: Vec::new(), kernels: Vec::new(), needs: Vec::new() });
         }
         last_cycle = cycle;
         let this = units.len() - 1;
@@ -90,6 +101,7 @@ fn units(graph: &Graph, groups: Vec<Group>) -> Vec<Unit> {
                 }
             }
         }
+        units[this].members.extend(members);
         if on_weights {
             units[this].schedule = Schedule::Weights;
         }
@@ -123,9 +135,8 @@ fn schedule_of(graph: &Graph, id: usize) -> Schedule {
     let work = &graph.nodes[id];
     match (work.cycle.map(|cycle| graph.cycles[cycle]), &work.op, graph.space(id)) {
         (Some(cycle), ..) => Schedule::Loop { steps: cycle.steps, forward: cycle.forward },
-        (_, _, Space::Single) | (_, Op::Host(_) | Op::Conv { pass: ConvPass::Kernel, .. }, _) => Schedule::Whole,
-        (_, Op::Outer, _) if work.ty.width() > SMALL_SUM => Schedule::Whole,
-        (_, Op::Scatter, space) if space != work.ty.space => Schedule::Whole,
+        (_, _, Space::Single) | (_, Op::Host(_), _) => Schedule::Whole,
+        _ if graph.is_large_sum(id) => Schedule::Whole,
         (.., space) => Schedule::Rows(space),
     }
 }

@@ -1,6 +1,6 @@
 //! The graph that the passes share: only nodes that hold or compute something, reading one another through views.
 
-use cinetik_ir::plan::View;
+use cinetik_ir::plan::{SMALL_SUM, View};
 use cinetik_ir::{ConvPass, Op, RowMap, Signature, Space, Type};
 
 /// A node. Its position in the graph also names the buffer that holds its value.
@@ -15,6 +15,8 @@ pub struct Work {
     pub after: Vec<usize>,
     /// The loop that it runs in.
     pub cycle: Option<usize>,
+    /// The node whose value it computes again, for a later stage.
+    pub copy_of: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -32,7 +34,7 @@ pub struct Graph {
 
 impl Work {
     pub fn new(op: Op, ty: Type, reads: Vec<View>) -> Self {
-        Self { op, ty, reads, target: None, after: Vec::new(), cycle: None }
+        Self { op, ty, reads, target: None, after: Vec::new(), cycle: None, copy_of: None }
     }
 
     /// The nodes that must run first.
@@ -83,6 +85,18 @@ impl Graph {
                 work.reads.iter().fold(work.ty.space, |space, view| space.join(self.nodes[view.buffer].ty.space))
             }
             _ => work.ty.space,
+        }
+    }
+
+    /// Whether a node's sum over rows is too large for each thread to keep one of its own.
+    pub fn is_large_sum(&self, id: usize) -> bool {
+        let work = &self.nodes[id];
+        match work.op {
+            Op::Outer => work.ty.width() > SMALL_SUM,
+            // Each row brings many pixels, which makes a larger sum worth keeping.
+            Op::Conv { pass: ConvPass::Kernel, .. } => work.ty.width() > 4 * SMALL_SUM,
+            Op::Scatter => self.space(id) != work.ty.space,
+            _ => false,
         }
     }
 

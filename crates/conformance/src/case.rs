@@ -1,7 +1,7 @@
 use std::cell::RefCell;
 use std::ops::Deref;
 
-use cinetik_compile::{compile, differentiate};
+use cinetik_compile::differentiate;
 use cinetik_core::{Array, Csr, DataType, Result, Sequences, Shape};
 use cinetik_ir::{Backend, Builder, Call, Extent, Id, Memo, Program, Role, Space, Type, naive};
 use rand::prelude::*;
@@ -115,9 +115,10 @@ impl Case {
     /// If an output or an assigned input differs from the naive interpreter's by more than rounding.
     pub fn check(&self, backends: &[&dyn Backend]) {
         let name = &self.name;
-        let plan = compile(&self.program).unwrap_or_else(|error| panic!("{name}: {error}"));
-        let load =
-            |backend: &&dyn Backend| backend.load(plan.clone()).unwrap_or_else(|error| panic!("{name}: {error}"));
+
+        let load = |backend: &&dyn Backend| {
+            cinetik_compile::load(&self.program, *backend).unwrap_or_else(|error| panic!("{name}: {error}"))
+        };
         let executables: Vec<_> = backends.iter().map(load).collect();
         let tolerance = if self.program.signature.data_type == DataType::Float32 { 1e-4 } else { 1e-11 };
         let many: Vec<usize> = (0..13).map(|i| 1 + i * 7 % 4).collect();
@@ -142,7 +143,7 @@ impl Case {
                 let outputs = own.run(|call| executable.run(call)).unwrap_or_else(|error| panic!("{name}: {error}"));
                 let pairs = outputs.iter().chain(&own.inputs).zip(expected.iter().chain(&after.inputs));
                 for (i, (found, expected)) in pairs.enumerate() {
-                    let difference = difference(found, expected);
+                    let (difference, plan) = (difference(found, expected), executable.plan());
                     assert!(
                         found.shape() == expected.shape() && difference < tolerance,
                         "{name}, back end {backend}, lengths {lengths:?}: array {i} is off by {difference}\n{}\n{plan}",

@@ -187,6 +187,8 @@ fn windows(cases: &mut Cases) {
         (window([1, 6, 7], [1, 3, 3], one, one, [0, -1, -1], [1, 6, 7]), [3, 5, 1]),
         (window([1, 5, 4], [1, 3, 3], one, one, [0, -1, -1], [1, 5, 4]), [16, 17, 1]),
         (window([1, 9, 6], [1, 3, 3], one, one, [0, 0, -2], [1, 7, 8]), [17, 16, 1]),
+        (window([1, 13, 38], [1, 3, 3], one, one, [0, 1, -1], [1, 10, 38]), [16, 33, 1]),
+        (window([1, 4, 4], [1, 3, 3], one, one, [0, -3, -1], [1, 8, 4]), [16, 128, 1]),
         (window([1, 8, 7], [1, 3, 3], [1, 2, 2], one, [0, -1, -1], [1, 4, 4]), [8, 18, 1]),
         (window([1, 6, 6], [1, 1, 1], [1, 3, 2], one, [0, 1, 0], [1, 2, 3]), [9, 4, 1]),
         (window([1, 1, 11], [1, 1, 3], [1, 1, 2], [1, 1, 2], [0, 0, -3], [1, 1, 7]), [6, 4, 2]),
@@ -196,6 +198,17 @@ fn windows(cases: &mut Cases) {
         (window([1, 2, 15], [1, 2, 3], one, one, [0, -1, -1], [1, 2, 15]), [19, 19, 19]),
         (window([1, 1, 23], [1, 1, 3], [1, 1, 2], [1, 1, 2], [0, 0, -3], [1, 1, 13]), [16, 16, 16]),
     ];
+    cases.differentiable("normalised convolutions", |b| {
+        let (shape, channels) = ([20, 16], Type::single(16));
+        let layer = |x| {
+            let y = b.conv(ConvPass::Output, &windows[1].0, 1, [x, b.mul(b.weight([9, 16, 16]), 0.25)], shape);
+            let centred = b.sub(y, b.div(b.sum_to(y, &channels), b.mul(b.row_count(BATCH), 20.0)));
+            let gain = b.div(b.weight(16), b.sqrt(b.add(b.sum_to(b.mul(centred, centred), &channels), 1.0)));
+            b.max(b.add(b.mul(centred, gain), b.weight(16)), -4.0)
+        };
+        let first = layer(b.dense(BATCH, shape));
+        b.add(first, layer(layer(first)))
+    });
     for (i, (window, [channels, filters, groups])) in windows.iter().enumerate() {
         let images = 1 + i % 2;
         let shape = |pixels: Dims<3>, channels| [images, pixels.size(), channels];
@@ -326,6 +339,12 @@ fn updates(cases: &mut Cases) {
             b.sub(b.touched_rows(&gradient, table), b.mul(gradient.values, b.scalar())),
         );
         vec![loss]
+    });
+    cases.plain("a map computed again, of a weight that changes", |b| {
+        let (x, bias) = (b.dense(BATCH, 70), b.weight(70));
+        let shifted = b.add(x, bias);
+        b.assign(bias, b.sum_to(shifted, &b.ty(bias)));
+        vec![b.mul(shifted, b.sum_all(b.exp(b.sub(shifted, b.sum_all(b.mul(shifted, 0.001))))))]
     });
     cases.plain("swap and transpose in place", |b| {
         let [first, second, square] = [(); 3].map(|()| b.weight([20, 20]));

@@ -45,6 +45,11 @@ impl Part {
         edge(self.index)..edge(self.index + 1)
     }
 
+    /// This part's share of one of the runs that [`Context::ahead`] gives.
+    pub fn of_upcoming<'a, T: Real>(self, all: &Upcoming<'a, T>) -> Upcoming<'a, T> {
+        Upcoming { matrix: all.matrix.columns(self.share(all.matrix.dims()[1], Home::ALIGNMENT)), ..*all }
+    }
+
     /// This part's rows and columns of a matrix, cut at multiples of `units` into blocks that are even and square.
     pub fn block(self, dims: Dims<2>, units: Dims<2>) -> [Range<usize>; 2] {
         let burden = |down: &usize| {

@@ -47,6 +47,10 @@ impl Cpu {
 }
 
 impl Backend for Cpu {
+    fn works_in_blocks(&self) -> bool {
+        true
+    }
+
     fn load(&self, plan: Plan) -> Result<Box<dyn Executable>> {
         with_element!(plan.signature.data_type, T => Ok(Box::new(executor::Executor::<T>::new(*self, plan)?)))
     }

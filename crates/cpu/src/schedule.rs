@@ -145,11 +145,23 @@ impl<'a, T: Real> Bench<'a, T> {
         })
     }
 
-    fn clear_total(&self, (routine, total): (&Loaded<T>, usize), thread: usize) {
-        if let Some((kind, view)) = routine.routine.total() {
-            let total = self.memory.skip(thread * self.per_thread + total).dense(1, view.width());
-            self.frame.kernels.fill(&total, T::from_f64(kind.identity()));
+    /// Runs `work` with this thread's totals for some routines, which begin empty and end ready to be added up.
+    fn with_totals(
+        &self,
+        placed: impl Iterator<Item = (&'a Loaded<T>, usize)> + Clone,
+        thread: usize,
+        work: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let totals = placed.filter_map(|(routine, at)| {
+            let total = self.memory.skip(thread * self.per_thread + at).take(routine.total_len);
+            Some((&routine.routine, routine.routine.total()?.0, total))
+        });
+        for (_, kind, total) in totals.clone() {
+            self.frame.kernels.fill(&total.dense(1, total.len()), T::from_f64(kind.identity()));
         }
+        work()?;
+        totals.for_each(|(routine, _, total)| routine.finish_total(self.frame.kernels, total));
+        Ok(())
     }
 
     /// Combines the totals that `parts` threads have for some routines.
@@ -186,8 +198,8 @@ impl<'a, T: Real> Bench<'a, T> {
             }
             let parts = threads.parts(routine.cost.of(rows.len() as f64));
             threads.each(parts, |part| {
-                self.clear_total(placed, part.index);
-                self.run(placed, &mut Context { part, ..context(part.index) })
+                let run = || self.run(placed, &mut Context { part, ..context(part.index) });
+                self.with_totals([placed].into_iter(), part.index, run)
             })?;
             self.add_up(threads, [placed].into_iter(), parts)?;
         }
@@ -270,7 +282,6 @@ impl<'a, T: Real + Pod> Runner<'a, T> {
         }
         let (bench, threads) = self.bench(routines, stage.local as u128 * (capacity * parts) as u128, passes)?;
         threads.each(parts, |part| {
-            bench.placed().for_each(|placed| bench.clear_total(placed, part.index));
             let own = part.share(rows, 1);
             let count = own.len().div_ceil(capacity);
             let block = |index: usize| {
@@ -278,12 +289,12 @@ impl<'a, T: Real + Pod> Runner<'a, T> {
                     Part { index, count }.share(own.len(), if capacity % TILE_ROWS == 0 { TILE_ROWS } else { 1 });
                 if index < count { own.start + block.start..own.start + block.end } else { 0..0 }
             };
-            for index in 0..count {
+            let run = |index| {
                 let context =
                     bench.context(part.index, block(index), None, part.index * stage.local * capacity, capacity);
-                bench.apart(context, block(index + 1))?;
-            }
-            Ok(())
+                bench.apart(context, block(index + 1))
+            };
+            bench.with_totals(bench.placed(), part.index, || (0..count).try_for_each(run))
         })?;
         bench.add_up(threads, bench.placed(), parts)
     }

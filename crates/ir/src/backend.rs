@@ -8,6 +8,11 @@ pub trait Backend: Send + Sync {
     /// Readies a plan for running.
     fn load(&self, plan: Plan) -> Result<Box<dyn Executable>>;
 
+    /// Whether it takes blocks of rows through whole stages, so that values which stay within one cost no memory traffic.
+    fn works_in_blocks(&self) -> bool {
+        false
+    }
+
     /// The array in the memory that this back end reads fastest. Sparse arrays stay on the host.
     fn adopt(&self, array: &Array) -> Result<Array>;
 }

@@ -85,6 +85,16 @@ pub enum Schedule {
     Loop { steps: Space, forward: bool },
 }
 
+impl Schedule {
+    /// The space whose rows go through the kernels a few at a time.
+    pub fn rows(self) -> Option<Space> {
+        match self {
+            Self::Rows(space) | Self::Loop { steps: space, .. } => Some(space),
+            Self::Weights | Self::Whole => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Kernel {
     /// The rows that it goes through: its result's, or its arguments' if it sums over them.

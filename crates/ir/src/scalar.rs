@@ -81,9 +81,16 @@ scalars! {
     Less(a, b) = f64::from(a < b), "T(a < b)";
     LessEqual(a, b) = f64::from(a <= b), "T(a <= b)";
     Equal(a, b) = f64::from(a == b), "T(a == b)";
+    /// The second where the first is above zero: the gradient of a ReLU.
+    WherePositive(a, b) = if a > 0.0 { b } else { 0.0 }, "a > T(0) ? b : T(0)";
+    /// The gradient of a sigmoid, from its result and that result's gradient.
+    SigmoidSlope(a, b) = b * a * (1.0 - a), "b * a * (T(1) - a)";
+    /// The same for `Tanh`.
+    TanhSlope(a, b) = b * (1.0 - a * a), "b * (T(1) - a * a)";
     /// The second where the first is not zero, else the third.
     Select(a, b, c) = if a != 0.0 { b } else { c }, "a != T(0) ? b : c";
     MulAdd(a, b, c) = a * b + c, "a * b + c";
+    MulSub(a, b, c) = c - a * b, "c - a * b";
 }
 
 impl Scalar {
@@ -96,16 +103,19 @@ impl Scalar {
         let (square, of) = (|v| b.mul(v, v), |f, v| b.map(f, &[v]));
         let pick = |first| if index == 0 { b.select(first, g, 0.0) } else { b.select(first, 0.0, g) };
         Some(match (self, index) {
-            (Floor | Ceil | Less | LessEqual | Equal, _) | (Select, 0) => return None,
-            (Copy | ToSingle | ToHalf | Add, _) | (Sub, 0) | (MulAdd, 2) => g,
+            (Floor | Ceil | Less | LessEqual | Equal, _) | (Select | WherePositive, 0) => return None,
+            (Copy | ToSingle | ToHalf | Add, _) | (Sub, 0) | (MulAdd | MulSub, 2) => g,
             (Neg | Sub, _) => b.neg(g),
             (Abs, _) => b.mul(g, b.sub(b.less(0.0, x), b.less(x, 0.0))),
             (Sqrt, _) => b.div(b.mul(g, 0.5), y),
             (Exp, _) => b.mul(g, y),
             (Log, _) => b.div(g, x),
             (Log1p, _) => b.div(g, b.add(x, 1.0)),
-            (Sigmoid, _) => b.mul(b.mul(g, y), b.sub(1.0, y)),
-            (Tanh, _) => b.mul(g, b.sub(1.0, square(y))),
+            (Sigmoid, _) => b.map(SigmoidSlope, &[y, g]),
+            (Tanh, _) => b.map(TanhSlope, &[y, g]),
+            (WherePositive, _) | (SigmoidSlope | TanhSlope, 1) => b.map(self, &[x, g]),
+            (SigmoidSlope, _) => b.mul(b.mul(g, args[1]), b.sub(1.0, b.add(x, x))),
+            (TanhSlope, _) => b.mul(b.mul(g, args[1]), b.mul(x, -2.0)),
             (Sin, _) => b.mul(g, of(Cos, x)),
             (Cos, _) => b.neg(b.mul(g, of(Sin, x))),
             (Tan, _) => b.mul(g, b.add(square(y), 1.0)),
@@ -118,10 +128,12 @@ impl Scalar {
             (Atanh, _) => b.div(g, b.sub(1.0, square(x))),
             (Erf, _) => b.mul(b.mul(g, std::f64::consts::FRAC_2_SQRT_PI), b.exp(b.neg(square(x)))),
             (Mul | MulAdd, _) => b.mul(g, args[1 - index]),
+            (MulSub, _) => b.neg(b.mul(g, args[1 - index])),
             (Div, 0) => b.div(g, args[1]),
             (Div, _) => b.neg(b.mul(b.div(g, args[1]), y)),
             (Pow, 0) => b.mul(b.mul(g, args[1]), b.map(Pow, &[x, b.sub(args[1], 1.0)])),
             (Pow, _) => b.select(b.less(0.0, x), b.mul(b.mul(g, y), b.log(x)), 0.0),
+            (Max, 0) if b.as_constant(args[1]) == Some(0.0) => b.map(WherePositive, &[y, g]),
             (Max, _) => pick(b.less(args[1], y)),
             (Min, _) => pick(b.less(y, args[1])),
             (Select, 1) => b.select(x, g, 0.0),

@@ -1,9 +1,9 @@
-//! A product leaves the memory system idle, so it fetches what its caller will need next, a little before each tile.
+//! A product leaves the memory system idle, so it fetches what its caller will need next, a little in each tile.
 
 use crate::Matrix;
 use crate::memory::{prefetch_far, prefetch_to_write};
 
-const LINE: usize = 64;
+pub const LINE: usize = 64;
 
 /// Memory that will be used soon.
 #[derive(Clone, Copy)]
@@ -25,48 +25,75 @@ impl<'a, T> Upcoming<'a, T> {
     }
 }
 
+/// A place in memory that moves on as it is fetched.
+#[derive(Clone, Copy)]
+pub struct Cursor {
+    at: *const u8,
+    step: usize,
+    written: bool,
+}
+
+impl Cursor {
+    #[inline(always)]
+    pub fn fetch(&mut self) {
+        if self.written {
+            prefetch_to_write(self.at)
+        } else {
+            prefetch_far(self.at)
+        }
+        self.at = self.at.wrapping_add(self.step);
+    }
+}
+
 pub struct Ahead<'a, T> {
     upcoming: &'a [Upcoming<'a, T>],
-    /// The run of the first matrix, and the bytes into it, at which fetching goes on.
-    at: [usize; 2],
-    lines_per_tile: usize,
+    /// The runs of the first matrix that have been begun.
+    begun: usize,
+    cursor: Cursor,
+    /// The bytes of the cursor's run that lie before it.
+    left: usize,
 }
 
 impl<'a, T> Ahead<'a, T> {
-    /// Spreads the fetching over `tiles` tiles of `depth` steps, as far as that will not hold them up.
-    pub fn new(upcoming: &'a [Upcoming<'a, T>], tiles: usize, depth: usize) -> Self {
-        let lines: usize =
-            upcoming.iter().map(Upcoming::runs).map(|(count, bytes, _)| count * bytes.div_ceil(LINE)).sum();
-        let lines_per_tile = if lines == 0 { 0 } else { lines.div_ceil(tiles.max(1)).min(depth / 6) };
-        Self { upcoming, at: [0; 2], lines_per_tile }
+    /// Spreads the fetching over so many turns, of at most a cache line each.
+    pub fn new(upcoming: &'a [Upcoming<'a, T>], turns: usize) -> Self {
+        let bytes: usize = upcoming.iter().map(Upcoming::runs).map(|(count, bytes, _)| count * bytes).sum();
+        let step = if bytes == 0 { 0 } else { bytes.div_ceil(turns.max(1)).min(LINE) };
+        Self { upcoming, begun: 0, cursor: Cursor { at: upcoming.as_ptr().cast(), step, written: false }, left: 0 }
     }
 
+    /// A cursor for the next turns. With nothing to fetch it rests on `idle`, which is in the cache.
     #[inline(always)]
-    pub fn fetch(&mut self) {
-        if self.lines_per_tile > 0 {
-            self.fetch_lines();
+    pub fn take(&mut self, turns: usize, idle: *const T) -> Cursor {
+        let mut bytes = turns * self.cursor.step;
+        if bytes > self.left {
+            bytes = self.end_runs(bytes);
         }
+        let cursor = self.cursor;
+        (self.cursor.at, self.left) = (cursor.at.wrapping_add(bytes), self.left - bytes);
+        if bytes == 0 { Cursor { at: idle.cast(), step: 0, written: false } } else { cursor }
     }
 
+    /// Fetches runs at once, until one can hold what remains of `bytes`. Gives that remainder.
     #[inline(never)]
-    fn fetch_lines(&mut self) {
-        let mut left = self.lines_per_tile;
-        while let ([first, rest @ ..], true) = (self.upcoming, left > 0) {
-            let ((count, bytes, stride), [run, byte]) = (first.runs(), self.at);
-            if run >= count {
-                (self.upcoming, self.at) = (rest, [0; 2]);
-                continue;
-            }
-            let (start, lines) =
-                (first.matrix.start.wrapping_add(run * stride), left.min((bytes - byte).div_ceil(LINE)));
-            let addresses = (0..lines).map(|line| start.wrapping_byte_add(byte + line * LINE).cast_const());
-            if first.written {
-                addresses.for_each(prefetch_to_write)
+    fn end_runs(&mut self, mut bytes: usize) -> usize {
+        while bytes > self.left {
+            let mut rest = Cursor { step: LINE, ..self.cursor };
+            (0..self.left.div_ceil(LINE)).for_each(|_| rest.fetch());
+            bytes -= std::mem::take(&mut self.left);
+            let [first, later @ ..] = self.upcoming else {
+                self.cursor.step = 0;
+                return 0;
+            };
+            let (count, length, stride) = first.runs();
+            if self.begun < count {
+                let at = first.matrix.start.wrapping_add(self.begun * stride).cast_const().cast();
+                self.cursor = Cursor { at, written: first.written, ..self.cursor };
+                (self.left, self.begun) = (length, self.begun + 1);
             } else {
-                addresses.for_each(prefetch_far)
+                (self.upcoming, self.begun) = (later, 0);
             }
-            self.at = if byte + lines * LINE < bytes { [run, byte + lines * LINE] } else { [run + 1, 0] };
-            left -= lines;
         }
+        bytes
     }
 }

@@ -4,7 +4,7 @@ use cinetik_core::Dims;
 use cinetik_ir::Scalar;
 use fearless_simd::prelude::*;
 
-use crate::real::{Real, Vector, load, store};
+use crate::real::{Real, Vector, load, splat, store};
 use crate::{Matrix, Span, apply};
 
 /// A vector of 128 bits.
@@ -115,5 +115,21 @@ fn transpose_square<S: Simd, T: Real>(simd: S, out: Matrix<T>, from: Matrix<T>, 
     for (i, &vector) in square.iter().enumerate().take(side) {
         // SAFETY: as above.
         unsafe { store(out.at(row + i, 0).add(column), vector) };
+    }
+}
+
+/// # Safety
+/// There are `len` elements at `to`.
+#[inline(always)]
+pub unsafe fn clear<S: Simd, T: Real>(simd: S, to: *mut T, len: usize) {
+    let lanes = Vector::<S, T>::LEN;
+    // SAFETY: the caller's promise; the last vector overlaps the one before.
+    unsafe {
+        if len < lanes {
+            return (0..len).for_each(|i| to.add(i).write(T::default()));
+        }
+        for i in 0..len.div_ceil(lanes) {
+            store(to.add((i * lanes).min(len - lanes)), splat::<S, T>(simd, 0.0));
+        }
     }
 }

@@ -74,8 +74,23 @@ pub struct Packed<'a, T> {
 
 impl<'a, T: Real> Packed<'a, T> {
     pub(crate) fn new(memory: Span<'a, T>, dims: Dims<2>, panel: usize) -> Self {
-        let memory = memory.take(Dims([dims[0], dims[1].div_ceil(panel), panel]).size());
-        Self { memory, dims, panel, strides: [dims[0] * panel, panel] }
+        let width = panel_width(dims[1], panel);
+        Self { memory: memory.take(packed_len(dims, panel)), dims, panel, strides: [dims[0] * width, width] }
+    }
+
+    /// Reads a matrix as it lies.
+    ///
+    /// # Safety
+    /// Its rows are contiguous, and can be read on to a whole number of vectors.
+    pub(crate) unsafe fn in_place<S: Simd>(b: &Matrix<'a, T>) -> Self {
+        let panel = tile::panel::<S, T>();
+        // SAFETY: these elements lie within the span that `b` was made from.
+        let memory = unsafe { Span::from_raw(b.start, b.dims[0].saturating_sub(1) * b.strides[0] + b.dims[1]) };
+        Self { memory, dims: b.dims, panel, strides: [panel, b.strides[0]] }
+    }
+
+    pub(crate) fn panel_len(&self) -> usize {
+        self.dims[0] * self.strides[1]
     }
 
     pub fn dims(&self) -> Dims<2> {
@@ -84,8 +99,7 @@ impl<'a, T: Real> Packed<'a, T> {
 
     /// The memory, with a row for each panel.
     pub fn panels(&self) -> Matrix<'a, T> {
-        self.memory
-            .matrix(Dims([self.dims[1].div_ceil(self.panel), self.dims[0] * self.strides[1]]), [self.strides[0], 1])
+        self.memory.matrix(Dims([self.dims[1].div_ceil(self.panel), self.panel_len()]), [self.strides[0], 1])
     }
 
     /// The range starts at the edge of a panel.
@@ -101,8 +115,31 @@ impl<'a, T: Real> Packed<'a, T> {
     }
 }
 
+/// A matrix narrower than a panel is padded only to whole cache lines.
+fn panel_width(columns: usize, panel: usize) -> usize {
+    panel.min(columns.max(1).next_multiple_of(16))
+}
+
+pub fn packed_len(dims: Dims<2>, panel: usize) -> usize {
+    dims[0] * dims[1].div_ceil(panel) * panel_width(dims[1], panel)
+}
+
+/// Products of one size, and the distance from each one's matrices to the next one's. An addend moves with `c`.
+#[derive(Clone, Copy)]
+pub struct Series {
+    pub count: usize,
+    pub a: usize,
+    pub b: usize,
+    pub c: usize,
+}
+
+/// The turns to fetch memory that a product of these rows, depth and columns has.
+pub fn turns<S: Simd, T: Real>(Dims([rows, depth, columns]): Dims<3>) -> usize {
+    rows.div_ceil(TILE_ROWS) * columns.div_ceil(tile::widest::<S, T>(rows)) * (depth / tile::STEPS_PER_TURN)
+}
+
 /// Cuts `0..len` into the fewest pieces of at most `most`, of about one size that is a multiple of `unit`.
-fn pieces(len: usize, most: usize, unit: usize) -> impl Iterator<Item = Range<usize>> {
+pub fn pieces(len: usize, most: usize, unit: usize) -> impl Iterator<Item = Range<usize>> {
     let size = if len <= most { most } else { len.div_ceil(len.div_ceil(most)).next_multiple_of(unit) };
     (0..len.max(1)).step_by(size).map(move |start| start..len.min(start + size))
 }
@@ -110,18 +147,16 @@ fn pieces(len: usize, most: usize, unit: usize) -> impl Iterator<Item = Range<us
 /// Cuts rows into stacks of tiles: the first row, the height and the count of each. The last two tiles share what is
 /// left, as a tile of one or two rows is slow.
 #[inline(always)]
-fn stacks(rows: usize) -> impl Iterator<Item = (usize, usize, usize)> {
+fn stacks(rows: usize) -> [(usize, usize, usize); 3] {
     let full = (rows / TILE_ROWS).saturating_sub(usize::from(matches!(rows % TILE_ROWS, 1..4)));
     let (first, left) = (full * TILE_ROWS, rows - full * TILE_ROWS);
     let upper = if left > TILE_ROWS { left.div_ceil(2) } else { left };
-    [(0, TILE_ROWS, full), (first, upper, 1), (first + upper, left - upper, 1)]
-        .into_iter()
-        .filter(|stack| stack.1 * stack.2 > 0)
+    [(0, TILE_ROWS, full), (first, upper, upper.min(1)), (first + upper, left - upper, (left - upper).min(1))]
 }
 
 pub fn pack<S: Simd, T: Real>(simd: S, out: &Packed<T>, b: &Matrix<T>) {
     let (panel, Dims([depth, columns])) = (tile::panel::<S, T>(), b.dims);
-    assert!(out.dims == b.dims && out.panel == panel && out.strides[1] == panel);
+    assert!(out.dims == b.dims && out.panel == panel && out.strides[1] >= panel.min(columns));
     let whole = if b.strides[1] == 1 { columns / panel } else { 0 };
     let (to, next, b) = (out.memory.start, out.strides[0], *b);
     simd.vectorize(
@@ -144,8 +179,9 @@ pub fn pack<S: Simd, T: Real>(simd: S, out: &Packed<T>, b: &Matrix<T>) {
         },
     );
     for start in (whole * panel..columns).step_by(panel) {
-        let (to, width) = (out.memory.skip(start / panel * next).dense(depth, panel), panel.min(columns - start));
-        if width < panel {
+        let (to, width) =
+            (out.memory.skip(start / panel * next).dense(depth, out.strides[1]), panel.min(columns - start));
+        if width < to.dims[1] {
             copy::fill(simd, &to, T::default());
         }
         copy::copy(simd, &to.columns(0..width), &b.columns(start..start + width));
@@ -153,18 +189,34 @@ pub fn pack<S: Simd, T: Real>(simd: S, out: &Packed<T>, b: &Matrix<T>) {
 }
 
 pub fn multiply<S: Simd, T: Real>(simd: S, product: &Product<T>, b: &Packed<T>) {
+    let mut ahead = Ahead::new(product.ahead, turns::<S, T>(Dims([product.a.dims[0], b.dims[0], b.dims[1]])));
+    // SAFETY: there is no product but the first.
+    unsafe { multiply_series(simd, product, b, Series { count: 1, a: 0, b: 0, c: 0 }, &mut ahead) }
+}
+
+/// # Safety
+/// The matrices of the later products exist too.
+pub unsafe fn multiply_series<S: Simd, T: Real>(
+    simd: S,
+    product: &Product<T>,
+    b: &Packed<T>,
+    series: Series,
+    ahead: &mut Ahead<T>,
+) {
     let (Product { c, a, addend, .. }, panel) = (product, tile::panel::<S, T>());
     assert!(a.dims == Dims([c.dims[0], b.dims[0]]) && c.dims[1] == b.dims[1] && b.panel == panel);
     assert!(addend.iter().chain([c]).all(|matrix| matrix.dims == c.dims && matrix.has_contiguous_rows()));
     // One tile of rows reuses nothing of `b`, so it may as well go through in one pass.
     let depth = if a.dims[0] <= TILE_ROWS && a.has_contiguous_rows() { usize::MAX } else { DEPTH };
-    let tiles = c.dims[0].div_ceil(TILE_ROWS)
-        * c.dims[1].div_ceil(panel)
-        * if a.dims[1] > depth { a.dims[1].div_ceil(depth) } else { 1 };
-    let mut ahead = Ahead::new(product.ahead, tiles, a.dims[1].min(depth));
-    for rows in pieces(a.dims[0], ROWS, TILE_ROWS).filter(|rows| !rows.is_empty()) {
-        for terms in pieces(a.dims[1], depth, 1) {
-            pass(simd, &product.rows(rows.clone()).terms(terms.clone()), &b.rows(terms), &mut ahead);
+    // A result may take the place of the left side before it, so a product in pieces is finished before the next.
+    let whole = a.dims[0] <= ROWS && a.dims[1] <= depth;
+    for items in pieces(series.count, if whole { usize::MAX } else { 1 }, 1) {
+        for rows in pieces(a.dims[0], ROWS, TILE_ROWS).filter(|rows| !rows.is_empty()) {
+            for terms in pieces(a.dims[1], depth, 1) {
+                let piece = product.rows(rows.clone()).terms(terms.clone());
+                // SAFETY: the caller's promise, and the checks above.
+                unsafe { pass(simd, &piece, &b.rows(terms), series, items.clone(), ahead) };
+            }
         }
     }
 }
@@ -174,44 +226,52 @@ fn repacks<T>(a: &Matrix<T>, panels: usize) -> bool {
     a.strides[1] > 16 && panels > 2 && a.dims[1] > SHALLOW
 }
 
-/// A product small enough for the caches, whose sizes `multiply` has checked.
-fn pass<S: Simd, T: Real>(simd: S, product: &Product<T>, b: &Packed<T>, ahead: &mut Ahead<T>) {
-    let Product { c, a, addend, workspace, .. } = product;
+/// Some products of a series, each small enough for the caches.
+///
+/// # Safety
+/// Their matrices exist, and fit one another.
+unsafe fn pass<S: Simd, T: Real>(
+    simd: S,
+    product: &Product<T>,
+    b: &Packed<T>,
+    series: Series,
+    items: Range<usize>,
+    ahead: &mut Ahead<T>,
+) {
+    let Product { c, mut a, addend, workspace, .. } = *product;
     let (Dims([rows, depth]), columns, panel) = (a.dims, c.dims[1], tile::panel::<S, T>());
-    let repack = repacks(a, columns.div_ceil(panel));
-    if repack {
-        pack_rows(workspace.take(rows * depth), a);
-    }
-    let (mut column, widest) = (0, tile::widest::<S, T>(rows));
-    while column < columns {
-        let width = if columns - column >= widest { widest } else { panel.min(columns - column) };
-        let start = column / panel * b.strides[0];
-        let next_panel = [0, depth * panel].map(|i| b.memory.skip(start + b.strides[0] + i).start.cast_const());
-        for (first, height, count) in stacks(rows) {
-            let (from, a_strides, a_next) = match repack {
-                true => (workspace.start.wrapping_add(first * depth), [1, height], height * depth),
-                false => (a.at(first, 0), a.strides, height * a.strides[0]),
-            };
-            let tile = Tile {
-                count,
-                rows: height,
-                columns: width,
-                depth,
-                a: from,
-                a_strides,
-                a_next,
-                b: b.memory.start.wrapping_add(start),
-                b_strides: b.strides,
-                next_panel,
-                c: c.at(first, column),
-                c_stride: c.strides[0],
-                addend: addend.map_or(std::ptr::null(), |addend| addend.at(first, column)),
-                addend_stride: addend.map_or(0, |addend| addend.strides[0]),
-            };
-            // SAFETY: the tiles lie within the matrices, and `b` holds whole vectors.
-            unsafe { tile.run(simd, ahead) };
+    let (stacks, widest, repack) = (stacks(rows), tile::widest::<S, T>(rows), repacks(&a, columns.div_ceil(panel)));
+    let mut tile = Tile::new(depth, a.strides, b.strides, [c.strides[0], addend.map_or(0, |it| it.strides[0])]);
+    for item in items {
+        a.start = product.a.start.wrapping_add(item * series.a);
+        if repack {
+            pack_rows(workspace.take(rows * depth), &a);
         }
-        column += width;
+        let (first_panel, mut column) = (b.memory.start.wrapping_add(item * series.b).cast_const(), 0);
+        while column < columns {
+            tile.columns = if columns - column >= widest { widest } else { panel.min(columns - column) };
+            tile.a = if repack { workspace.start } else { a.start };
+            tile.b = first_panel.wrapping_add(column / panel * b.strides[0]);
+            tile.c = c.start.wrapping_add(item * series.c + column);
+            tile.addend = addend.map_or(std::ptr::null(), |it| it.start.wrapping_add(item * series.c + column));
+            column += tile.columns;
+            let next = match (column < columns, item + 1 < series.count) {
+                (true, _) => first_panel.wrapping_add(column / panel * b.strides[0]),
+                (false, true) => first_panel.wrapping_add(series.b),
+                (false, false) => tile.b,
+            };
+            tile.next_panel = [next, next.wrapping_add(b.panel_len())];
+            for (_, height, count) in stacks {
+                if count > 0 {
+                    (tile.rows, tile.count, tile.a_next) = (height, count, height * a.strides[0]);
+                    if repack {
+                        (tile.a_strides, tile.a_next) = ([1, height], height * depth);
+                    }
+                    // SAFETY: the caller's promise, and `b` holds whole vectors.
+                    unsafe { tile.run(simd, ahead) };
+                }
+            }
+        }
     }
 }
 
@@ -244,9 +304,8 @@ pub fn multiply_once<S: Simd, T: Real>(simd: S, product: &Product<T>, b: &Matrix
     let panel = tile::panel::<S, T>();
     let small = (1..=SHALLOW).contains(&b.dims[0]) && b.dims[1] <= 2 * SHALLOW && !b.strides[0].is_multiple_of(256);
     if small && b.strides[1] == 1 && b.dims[1].is_multiple_of(Vector::<S, T>::LEN) {
-        // SAFETY: these elements lie within the span that `b` was made from.
-        let memory = unsafe { Span::from_raw(b.start, (b.dims[0] - 1) * b.strides[0] + b.dims[1]) };
-        return multiply(simd, product, &Packed { memory, dims: b.dims, panel, strides: [panel, b.strides[0]] });
+        // SAFETY: that is what has just been checked.
+        return multiply(simd, product, &unsafe { Packed::in_place::<S>(b) });
     }
     // A left side that is read in place can be read often. Then a piece and the next can both fit the cache, and
     // pieces are long in the direction in which `b` is contiguous.

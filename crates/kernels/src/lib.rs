@@ -35,7 +35,7 @@ pub use top::FEW;
 
 /// What [`Kernels::winograd`] takes.
 pub mod winograd {
-    pub use crate::window::winograd::{POINTS, Placement, TILE, Transform};
+    pub use crate::window::winograd::{Convolution, POINTS, TILE, Tiling};
 }
 
 /// The kernels for one instruction set and one element type.
@@ -84,8 +84,14 @@ pub trait Kernels<T: Real>: Send + Sync {
     /// The adjoint of `unfold`: adds the patches to the images.
     fn fold(&self, window: &Window, patches: &Matrix<T>, images: &Matrix<T>, first: usize);
 
-    /// Transforms one tile. The channels are columns, and fill at least a vector.
-    fn winograd(&self, kind: winograd::Transform, points: &Matrix<T>, image: &Matrix<T>, at: winograd::Placement);
+    /// A 3 x 3 convolution by Winograd's method.
+    fn winograd(&self, job: &winograd::Convolution<T>);
+
+    /// Turns a kernel's taps, each at [`winograd::Tiling::point_of_tap`], into all its points.
+    fn winograd_kernel(&self, kernel: &Packed<T>);
+
+    /// Turns [`winograd::Convolution::sums`] into the gradient of the flipped and transposed kernel.
+    fn winograd_gradient(&self, taps: &Matrix<T>, sums: Span<T>);
 
     /// Fills `out` with the draws of `seed` from position `first` on.
     fn random(&self, out: Span<T>, seed: u64, first: u64);
@@ -108,7 +114,7 @@ pub const PRODUCT_WORKSPACE: usize = gemm::WORKSPACE;
 impl<T: Real> dyn Kernels<T> {
     /// The elements that a matrix of these dimensions takes when packed.
     pub fn packed_len(&self, dims: Dims<2>) -> usize {
-        dims[0] * dims[1].next_multiple_of(self.panel())
+        gemm::packed_len(dims, self.panel())
     }
 
     /// Reads `memory` as a packed matrix.
@@ -216,8 +222,16 @@ impl<S: Simd, T: Real> Kernels<T> for With<S> {
         window::patches::exchange::<S, T, true>(self.0, window, *patches, *images, first)
     }
 
-    fn winograd(&self, kind: winograd::Transform, points: &Matrix<T>, image: &Matrix<T>, at: winograd::Placement) {
-        window::winograd::transform(self.0, kind, *points, *image, at)
+    fn winograd(&self, job: &winograd::Convolution<T>) {
+        window::winograd::convolve(self.0, job)
+    }
+
+    fn winograd_kernel(&self, kernel: &Packed<T>) {
+        window::winograd::transform_kernel(self.0, kernel)
+    }
+
+    fn winograd_gradient(&self, taps: &Matrix<T>, sums: Span<T>) {
+        window::winograd::kernel_gradient(self.0, taps, sums)
     }
 
     fn random(&self, out: Span<T>, seed: u64, first: u64) {

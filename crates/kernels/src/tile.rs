@@ -2,14 +2,15 @@
 
 use fearless_simd::prelude::*;
 
-use crate::ahead::Ahead;
+use crate::ahead::{Ahead, LINE};
 use crate::memory::prefetch;
 use crate::real::{Real, Vector, load, splat, store};
 
 /// The most rows in a tile.
 pub const ROWS: usize = 6;
 
-const STEPS_PER_FETCH: usize = 2;
+/// The steps along the depth between two turns to fetch memory ahead.
+pub const STEPS_PER_TURN: usize = 4;
 
 /// The vectors across a panel: as many as leave registers for six rows of them.
 #[inline(always)]
@@ -48,7 +49,7 @@ pub struct Tile<T> {
     pub b: *const T,
     /// For the next panel, and the next step along the depth.
     pub b_strides: [usize; 2],
-    /// The start and the end of the next panel. The tiles fetch a cache line of it at every few steps.
+    /// The start and the end of what is left to fetch of the next panel.
     pub next_panel: [*const T; 2],
     pub c: *mut T,
     pub c_stride: usize,
@@ -58,11 +59,42 @@ pub struct Tile<T> {
 }
 
 impl<T: Real> Tile<T> {
+    /// A stack of no tiles yet. The last strides are the result's and the addend's.
+    #[inline(always)]
+    pub fn new(
+        depth: usize,
+        a_strides: [usize; 2],
+        b_strides: [usize; 2],
+        [c_stride, addend_stride]: [usize; 2],
+    ) -> Self {
+        let (null, c) = (std::ptr::null(), std::ptr::null_mut());
+        let (count, rows, columns, a_next, next_panel) = (0, 0, 0, 0, [null; 2]);
+        let (a, b, addend) = (null, null, null);
+        Self {
+            count,
+            rows,
+            columns,
+            depth,
+            a,
+            a_strides,
+            a_next,
+            b,
+            b_strides,
+            next_panel,
+            c,
+            c_stride,
+            addend,
+            addend_stride,
+        }
+    }
+
+    /// Computes the stack, and moves on to the rows after it.
+    ///
     /// # Safety
     /// The pointers cover what the sizes and strides say, with `b` padded to whole vectors. The columns fit in a
     /// panel, or are exactly [`widest`].
     #[inline(always)]
-    pub unsafe fn run<S: Simd>(&self, simd: S, ahead: &mut Ahead<T>) {
+    pub unsafe fn run<S: Simd>(&mut self, simd: S, ahead: &mut Ahead<T>) {
         let vectors = self.columns.div_ceil(Vector::<S, T>::LEN);
         macro_rules! sizes {
             ($(($rows:literal, $vectors:literal))+) => {
@@ -84,39 +116,68 @@ impl<T: Real> Tile<T> {
     /// # Safety
     /// As for [`Tile::run`].
     #[inline(never)]
-    unsafe fn sized<S: Simd, const M: usize, const N: usize>(&self, simd: S, ahead: &mut Ahead<T>) {
-        let mut tile = *self;
+    unsafe fn sized<S: Simd, const M: usize, const N: usize>(&mut self, simd: S, ahead: &mut Ahead<T>) {
         simd.vectorize(
             #[inline(always)]
             move || {
-                for _ in 0..tile.count {
-                    ahead.fetch();
+                for _ in 0..self.count {
+                    // Reading the fields anew costs less than all that the compiler would work out from them up front.
+                    // SAFETY: the pointer is `self`.
+                    let tile = unsafe { &mut *opaque(std::ptr::from_mut(self)).cast_mut() };
+                    tile.fetch_result::<S, M, N>();
+                    let usual = [1, panel::<S, T>()];
                     // SAFETY: the caller's promise.
-                    unsafe { tile.finish::<S, M, N>(simd, tile.sums::<S, M, N>(simd)) };
-                    (tile.a, tile.c) = (tile.a.wrapping_add(tile.a_next), tile.c.wrapping_add(M * tile.c_stride));
-                    tile.addend = tile.addend.wrapping_add(M * tile.addend_stride);
-                    tile.next_panel[0] = tile.next_panel[0].wrapping_byte_add(tile.depth / STEPS_PER_FETCH * 64);
+                    unsafe {
+                        // The commonest tiles have a loop of their own, in which the steps are constants.
+                        let sums = match [tile.a_strides[1], tile.b_strides[1]] {
+                            steps if M > 3 && N == panel_vectors::<S>() && steps == usual => {
+                                tile.sums::<S, M, N, true>(simd, usual, ahead)
+                            }
+                            steps => tile.sums::<S, M, N, false>(simd, steps, ahead),
+                        };
+                        tile.finish::<S, M, N>(simd, sums);
+                    }
                 }
             },
         )
     }
 
     #[inline(always)]
-    unsafe fn sums<S: Simd, const M: usize, const N: usize>(&self, simd: S) -> [[Vector<S, T>; N]; M] {
-        let (lanes, across) = (Vector::<S, T>::LEN, panel_vectors::<S>());
-        for row in 0..M {
-            for column in (0..N * lanes).step_by(64 / size_of::<T>()) {
-                prefetch(self.c.wrapping_add(row * self.c_stride + column));
-                if self.addend_stride != 0 {
-                    prefetch(self.addend.wrapping_add(row * self.addend_stride + column));
-                }
+    fn fetch_result<S: Simd, const M: usize, const N: usize>(&self) {
+        let fetch = |mut row: *const T, stride: usize| {
+            for _ in 0..M {
+                (0..N * size_of::<Vector<S, T>>()).step_by(LINE).for_each(|at| prefetch(row.wrapping_byte_add(at)));
+                row = opaque(row.wrapping_add(stride));
             }
+        };
+        fetch(self.c, self.c_stride);
+        if self.addend_stride != 0 && self.addend != self.c {
+            fetch(self.addend, self.addend_stride);
         }
-        let mut sums = [[splat::<S, T>(simd, 0.0); N]; M];
-        let (mut a, mut b, [a_row, a_step], [b_panel, b_step]) = (self.a, self.b, self.a_strides, self.b_strides);
+    }
+
+    #[inline(always)]
+    unsafe fn sums<S: Simd, const M: usize, const N: usize, const CONSTANT: bool>(
+        &mut self,
+        simd: S,
+        [a_step, b_step]: [usize; 2],
+        ahead: &mut Ahead<T>,
+    ) -> [[Vector<S, T>; N]; M] {
+        let (lanes, across, turns) = (Vector::<S, T>::LEN, panel_vectors::<S>(), self.depth / STEPS_PER_TURN);
         // Nothing is fetched past the end: a page that was never touched would be looked up again at every try.
         let [next, end] = self.next_panel;
-        let mut ahead = if next.wrapping_byte_add(self.depth / STEPS_PER_FETCH * 64) <= end { next } else { b };
+        self.next_panel[0] = next.wrapping_byte_add(turns * 2 * LINE);
+        let (mut near, mut far) = (if self.next_panel[0] <= end { next } else { self.b }, ahead.take(turns, self.b));
+
+        // An instruction can address three rows from one pointer.
+        let (a_row, b_panel) = (self.a_strides[0] * size_of::<T>(), self.b_strides[0]);
+        let (mut upper, mut lower, mut b) = (self.a, self.a.wrapping_byte_add(3 * a_row), self.b);
+        let mut sums = [[splat::<S, T>(simd, 0.0); N]; M];
+        macro_rules! pin {
+            () => {
+                (upper, lower, b) = (opaque(upper), if M > 3 { opaque(lower) } else { lower }, opaque(b));
+            };
+        }
         macro_rules! step {
             () => {
                 let mut vectors = [splat::<S, T>(simd, 0.0); N];
@@ -126,54 +187,74 @@ impl<T: Real> Tile<T> {
                         *vector = load(simd, b.add(j / across * b_panel + j % across * lanes));
                     }
                     for (i, sums) in sums.iter_mut().enumerate() {
-                        let factor = Vector::<S, T>::splat(simd, *a.add(i * a_row));
+                        let factor = *if i < 3 { upper } else { lower }.byte_add(i % 3 * a_row);
+                        let factor = Vector::<S, T>::splat(simd, factor);
                         for j in 0..N {
                             sums[j] = factor.mul_add(vectors[j], sums[j]);
                         }
                     }
                 }
-                (a, b) = (a.wrapping_add(a_step), b.wrapping_add(b_step));
+                (upper, lower, b) = (upper.wrapping_add(a_step), lower.wrapping_add(a_step), b.wrapping_add(b_step));
+                if !CONSTANT {
+                    pin!();
+                }
             };
         }
-        if !self.depth.is_multiple_of(STEPS_PER_FETCH) {
+        for _ in 0..turns {
+            prefetch(near);
             step!();
+            far.fetch();
+            step!();
+            prefetch(near.wrapping_byte_add(LINE));
+            step!();
+            near = near.wrapping_byte_add(2 * LINE);
+            step!();
+            pin!();
         }
-        for _ in 0..self.depth / STEPS_PER_FETCH {
-            prefetch(ahead);
-            ahead = ahead.wrapping_byte_add(64);
+        for _ in 0..self.depth % STEPS_PER_TURN {
             step!();
-            step!();
+            pin!();
         }
-
         sums
     }
 
+    /// Stores the sums, and moves on to the next tile.
     #[inline(always)]
-    unsafe fn finish<S: Simd, const M: usize, const N: usize>(&self, simd: S, sums: [[Vector<S, T>; N]; M]) {
+    unsafe fn finish<S: Simd, const M: usize, const N: usize>(&mut self, simd: S, sums: [[Vector<S, T>; N]; M]) {
         let lanes = Vector::<S, T>::LEN;
-        let Self { c, c_stride, addend, addend_stride, columns, .. } = *self;
-        for (i, sums) in sums.into_iter().enumerate() {
-            let (c, more) = (c.wrapping_add(i * c_stride), addend.wrapping_add(i * addend_stride));
-            for (j, sum) in sums.into_iter().enumerate() {
-                let at = j * lanes;
-                // SAFETY: only the tile's own columns are touched.
-                unsafe {
-                    if j + 1 < N || columns == N * lanes {
-                        store(
-                            c.add(at),
-                            if addend.is_null() { sum } else { sum + load::<S, Vector<S, T>>(simd, more.add(at)) },
-                        );
-                    } else {
-                        let last = sum;
-                        finish_short(
-                            &last.as_slice()[..columns - at],
-                            c.add(at),
-                            (!addend.is_null()).then(|| more.add(at)),
-                        );
+        let Self { mut c, c_stride, mut addend, addend_stride, columns, .. } = *self;
+        macro_rules! each_row {
+            ($adds:expr, $whole:expr) => {
+                for i in 0..M {
+                    for j in 0..N {
+                        let (sum, at) = (sums[i][j], j * lanes);
+                        // SAFETY: only the tile's own rows and columns are touched.
+                        unsafe {
+                            if j + 1 < N || $whole {
+                                store(
+                                    c.add(at),
+                                    if $adds { sum + load::<S, Vector<S, T>>(simd, addend.add(at)) } else { sum },
+                                );
+                            } else {
+                                let last = sum;
+                                finish_short(
+                                    &last.as_slice()[..columns - at],
+                                    c.add(at),
+                                    $adds.then(|| addend.add(at)),
+                                );
+                            }
+                        }
                     }
+                    (c, addend) = (c.wrapping_add(c_stride), addend.wrapping_add(addend_stride));
                 }
-            }
+            };
         }
+        match (!addend.is_null(), columns == N * lanes) {
+            (false, true) => each_row!(false, true),
+            (true, true) => each_row!(true, true),
+            (adds, false) => each_row!(adds, false),
+        }
+        (self.a, self.c, self.addend) = (self.a.wrapping_add(self.a_next), c, addend);
     }
 }
 
@@ -185,4 +266,17 @@ unsafe fn finish_short<T: Real>(sums: &[T], c: *mut T, addend: Option<*const T>)
         // SAFETY: the caller's promise.
         unsafe { *c.add(j) = addend.map_or(sum, |addend| sum + *addend.add(j)) };
     }
+}
+
+/// The same pointer, of which the compiler knows nothing. It would rewrite the addresses in a tile's loop into long
+/// chains of additions, or more values than there are registers.
+#[inline(always)]
+#[allow(unused_mut)]
+fn opaque<T>(mut pointer: *const T) -> *const T {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    // SAFETY: there is no instruction.
+    unsafe {
+        std::arch::asm!("/* {} */", inout(reg) pointer, options(nostack, readonly, preserves_flags))
+    };
+    pointer
 }

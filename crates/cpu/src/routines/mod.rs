@@ -16,7 +16,7 @@ mod update;
 use cinetik_core::Result;
 use cinetik_ir::plan::{Home, Kernel, Plan, Schedule, Stage, Task, View};
 use cinetik_ir::{Op, Reduction, Space};
-use cinetik_kernels::{Kernels, Real};
+use cinetik_kernels::{Kernels, Real, Span};
 use rustc_hash::FxHashSet;
 
 pub use self::preparation::{Preparation, Preparations};
@@ -41,6 +41,14 @@ pub trait Routine<T: Real>: Send + Sync {
     fn total(&self) -> Option<(Reduction, &View)> {
         None
     }
+
+    /// The elements of its running total, which may be kept in a form of its own.
+    fn total_len(&self) -> usize {
+        self.total().map_or(0, |(_, view)| view.width())
+    }
+
+    /// Brings a running total into the result's form.
+    fn finish_total(&self, _kernels: &dyn Kernels<T>, _total: Span<T>) {}
 
     /// The work on a single operand that must come first. Its result is [`Context::prepared`].
     fn preparation(&self) -> Option<Box<dyn Preparation<T>>> {
@@ -134,7 +142,7 @@ impl<T: Real> Loaded<T> {
             needs: Vec::new(),
             cost: routine.cost(kernels.lanes()),
             on_host: matches!(kernel.task, Task::Primitive(Op::Host(_))),
-            total_len: routine.total().map_or(0, |(_, view)| view.width().next_multiple_of(Home::ALIGNMENT)),
+            total_len: routine.total_len().next_multiple_of(Home::ALIGNMENT),
             preparation,
             renews,
             prepared_at: preparation.or(renews).map_or(0, |index| all.offset(index)),
@@ -145,7 +153,7 @@ impl<T: Real> Loaded<T> {
 
 /// Has each product fetch the rows that the kernels up to the next product are the first to touch.
 fn assign_fetching<T: Real>(plan: &Plan, groups: &[&[Kernel]], loaded: &mut [Loaded<T>]) {
-    let is_product = |kernel: &Kernel| matches!(kernel.task, Task::Primitive(Op::MatMul | Op::Outer));
+    let is_product = |kernel: &Kernel| matches!(kernel.task, Task::Primitive(Op::MatMul | Op::Outer | Op::Conv { .. }));
     let Some(last) = groups.iter().rposition(|group| is_product(&group[0])) else { return };
     let (mut fetcher, mut seen) = ((last, true), FxHashSet::default());
     for (index, kernel) in groups.iter().enumerate().flat_map(|(index, group)| group.iter().map(move |it| (index, it)))
@@ -176,11 +184,17 @@ fn joined<T: Real>(
         Schedule::Whole => {
             Box::new(update::Update::new(plan, pair, size_of::<T>(), |view| all.packed(view).is_some())?)
         }
-        _ => Box::new(sparse_operand::SparseOperand::new(plan, pair, size_of::<T>())?),
+        _ => match conv::both_gradients(pair) {
+            Some(both) => both,
+            None => Box::new(sparse_operand::SparseOperand::new(plan, pair, size_of::<T>())?),
+        },
     })
 }
 
 fn routine<T: Real>(plan: &Plan, kernel: &Kernel) -> Box<dyn Routine<T>> {
+    if let Some(convolution) = conv::routine(kernel) {
+        return convolution;
+    }
     let op = match &kernel.task {
         Task::Fused(steps) => match copy::Copies::new(steps, kernel) {
             Some(copies) => return Box::new(copies),
@@ -202,7 +216,7 @@ fn routine<T: Real>(plan: &Plan, kernel: &Kernel) -> Box<dyn Routine<T>> {
         Op::Gather => Box::new(lookup::Gather(kernel)),
         Op::Scatter => Box::new(lookup::Scatter { kernel, sums }),
         Op::TopK => Box::new(lookup::TopK(kernel)),
-        Op::Conv { ref window, groups, pass } => conv::routine(kernel, window, groups, pass),
+
         Op::Pool { ref window, kind } => Box::new(pooling::Pool { kernel, window: (**window).clone(), kind }),
         Op::Host(index) => Box::new(host::Host { kernel, index }),
         _ => unreachable!("the compiler makes no kernel of {op:?}"),

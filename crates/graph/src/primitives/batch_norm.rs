@@ -103,7 +103,8 @@ impl Family for BatchNorm {
         let y = if b.is_training() {
             self.train(b, x, [scale, bias, mean, variance], &inputs[3..])?
         } else {
-            b.add(b.mul(b.sub(x, b.detach(mean)), b.mul(scale, self.inverse_deviation(b, b.detach(variance)))), bias)
+            let gain = b.mul(scale, self.inverse_deviation(b, b.detach(variance)));
+            b.add(b.mul(x, gain), b.sub(bias, b.mul(b.detach(mean), gain)))
         };
         Ok(vec![if has_channels && !by_lines { channels_first(b, y) } else { b.reshape(y, shape) }])
     }

@@ -9,10 +9,6 @@ pub mod winograd;
 use std::ops::Range;
 
 use cinetik_ir::Window;
-use fearless_simd::prelude::*;
-
-use crate::Matrix;
-use crate::real::{Real, Vector};
 
 /// The part of one output pixel's window that lies inside the image.
 struct Reach<'a> {
@@ -36,47 +32,56 @@ impl Reach<'_> {
 
 /// The reach of each output pixel from `first` on, counted over all images.
 #[inline(always)]
-fn reaches(window: &Window, first: usize) -> impl Iterator<Item = Reach<'_>> {
-    let Window { input, output, size, stride, dilation, origin } = *window;
-    let mut image = first / output.size();
-    let mut at = [first / output.product(1..3) % output[0], first / output[2] % output[1], first % output[2]];
-    std::iter::repeat_with(
-        #[inline(always)]
-        move || {
-            let (mut taps, mut corner) = ([0..0, 0..0, 0..0], image);
-            for axis in 0..3 {
-                let start = (at[axis] * stride[axis]) as isize + origin[axis];
-                let before = |edge: isize| match ((edge - start).max(0) as usize, dilation[axis]) {
-                    (distance, 1) => distance.min(size[axis]),
-                    (distance, step) => distance.div_ceil(step).min(size[axis]),
-                };
-                taps[axis] = before(0)..before(input[axis] as isize);
-                corner = corner.wrapping_mul(input[axis]).wrapping_add_signed(start);
-            }
-            for axis in (0..3).rev() {
-                at[axis] += 1;
-                if at[axis] < output[axis] {
-                    break;
-                }
-                (at[axis], image) = (0, image + usize::from(axis == 0));
-            }
-            Reach { window, taps, corner }
-        },
-    )
+fn reaches(window: &Window, first: usize) -> Reaches<'_> {
+    let output = window.output;
+    let at = [first / output.product(1..3) % output[0], first / output[2] % output[1], first % output[2]];
+    Reaches { window, image: first / output.size(), at }
 }
 
-/// Up to a vector of the columns of matrices whose rows are contiguous.
-#[derive(Clone, Copy)]
-struct Channels {
-    first: usize,
+struct Reaches<'a> {
+    window: &'a Window,
+    image: usize,
+    at: [usize; 3],
 }
 
-impl Channels {
-    /// Covers the columns of `matrices`, which must all have as many.
+impl<'a> Reaches<'a> {
+    /// The next pixel's place in its line.
     #[inline(always)]
-    fn all<S: Simd, T: Real>(_: S, matrices: &[Matrix<T>]) -> impl Iterator<Item = Self> + Clone + use<S, T> {
-        let (lanes, columns) = (Vector::<S, T>::LEN, matrices[0].dims[1]);
-        assert!(matrices.iter().all(|matrix| matrix.dims[1] == columns && matrix.has_contiguous_rows()));
-        (0..columns.div_ceil(lanes)).map(move |i| Self { first: i * lanes })
+    fn column(&self) -> usize {
+        self.at[2]
+    }
+
+    /// Gives the next pixel's reach, and moves on by `count` pixels of its line.
+    #[inline(always)]
+    fn advance(&mut self, count: usize) -> Reach<'a> {
+        let Window { input, output, size, stride, dilation, origin } = self.window;
+        let (mut taps, mut corner) = ([0..0, 0..0, 0..0], self.image);
+        for axis in 0..3 {
+            let start = (self.at[axis] * stride[axis]) as isize + origin[axis];
+            let before = |edge: isize| match ((edge - start).max(0) as usize, dilation[axis]) {
+                (distance, 1) => distance.min(size[axis]),
+                (distance, step) => distance.div_ceil(step).min(size[axis]),
+            };
+            taps[axis] = before(0)..before(input[axis] as isize);
+            corner = corner.wrapping_mul(input[axis]).wrapping_add_signed(start);
+        }
+        self.at[2] += count - 1;
+        for axis in (0..3).rev() {
+            self.at[axis] += 1;
+            if self.at[axis] < output[axis] {
+                break;
+            }
+            (self.at[axis], self.image) = (0, self.image + usize::from(axis == 0));
+        }
+        Reach { window: self.window, taps, corner }
+    }
+}
+
+impl<'a> Iterator for Reaches<'a> {
+    type Item = Reach<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Reach<'a>> {
+        Some(self.advance(1))
     }
 }

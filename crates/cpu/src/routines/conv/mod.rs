@@ -4,29 +4,27 @@ mod depthwise;
 mod patches;
 mod winograd;
 
-use cinetik_ir::plan::{Kernel, View};
-use cinetik_ir::{ConvPass, Reduction, Window};
+use cinetik_ir::plan::{Kernel, Task, View};
+use cinetik_ir::{ConvPass, Op, Reduction, Window};
 use cinetik_kernels::{Matrix, Real};
 
 use super::{Cost, Routine, product};
 use crate::context::Context;
 
-pub fn routine<T: Real>(kernel: Kernel, window: &Window, groups: usize, pass: ConvPass) -> Box<dyn Routine<T>> {
-    let [a, b, out] = [&kernel.reads[0], &kernel.reads[1], &kernel.writes[0]].map(View::clone);
-    let [input, weights, output] = match pass {
-        ConvPass::Output => [a, b, out],
-        ConvPass::Input => [out, b, a],
-        ConvPass::Kernel => [a, out, b],
-    };
-    let (channels, filters) = (input.line().0, output.line().0);
-    let conv = Conv { window: window.clone(), groups, pass, channels, filters, input, weights, output };
-    if groups > 1 && groups == channels && groups == filters {
+pub fn routine<T: Real>(kernel: &Kernel) -> Option<Box<dyn Routine<T>>> {
+    let conv = Conv::of(kernel)?;
+    Some(if conv.groups > 1 && conv.groups == conv.channels && conv.groups == conv.filters {
         Box::new(depthwise::Depthwise(conv))
     } else if winograd::suits(&conv) {
         Box::new(winograd::Winograd::new(conv))
     } else {
         Box::new(patches::Patches(conv))
-    }
+    })
+}
+
+/// One routine for a convolution's two gradients, where they share work.
+pub fn both_gradients<T: Real>([kernel, input]: [&Kernel; 2]) -> Option<Box<dyn Routine<T>>> {
+    Some(Box::new(winograd::Winograd::both(Conv::of(kernel)?, Conv::of(input)?)?))
 }
 
 #[derive(Clone, Debug)]
@@ -42,6 +40,18 @@ struct Conv {
 }
 
 impl Conv {
+    fn of(kernel: &Kernel) -> Option<Self> {
+        let Task::Primitive(Op::Conv { ref window, groups, pass }) = kernel.task else { return None };
+        let [a, b, out] = [&kernel.reads[0], &kernel.reads[1], &kernel.writes[0]].map(View::clone);
+        let [input, weights, output] = match pass {
+            ConvPass::Output => [a, b, out],
+            ConvPass::Input => [out, b, a],
+            ConvPass::Kernel => [a, out, b],
+        };
+        let (channels, filters) = (input.line().0, output.line().0);
+        Some(Self { window: (**window).clone(), groups, pass, channels, filters, input, weights, output })
+    }
+
     /// The weights of one filter.
     fn patch(&self) -> usize {
         self.window.size.size() * self.channels / self.groups

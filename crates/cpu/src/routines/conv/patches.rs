@@ -7,6 +7,8 @@ use cinetik_ir::plan::View;
 use cinetik_ir::{ConvPass, Reduction};
 use cinetik_kernels::{Kernels, PRODUCT_WORKSPACE, Packed, Product, Real, Span, TILE_ROWS};
 
+use smallvec::SmallVec;
+
 use super::Conv;
 use crate::context::{Context, Frame, Part};
 use crate::routines::{Cost, Preparation, Routine};
@@ -15,10 +17,14 @@ use crate::routines::{Cost, Preparation, Routine};
 pub struct Patches(pub Conv);
 
 impl Patches {
+    /// Enough pixels to be worth reading the weights, or reading and writing their gradient.
+    fn least_pixels(&self) -> usize {
+        if self.0.pass == ConvPass::Kernel { 128 } else { 48 }
+    }
+
     /// The pixels in a block.
     fn block(&self) -> usize {
-        let least = if self.0.pass == ConvPass::Kernel { 128 } else { 48 };
-        (16384 / self.0.patch().max(1)).max(least).next_multiple_of(TILE_ROWS)
+        (4096 / self.0.patch().max(1)).max(self.least_pixels()).next_multiple_of(TILE_ROWS)
     }
 
     fn share(&self, len: usize, group: usize) -> Range<usize> {
@@ -44,7 +50,7 @@ impl Patches {
 impl<T: Real> Routine<T> for Patches {
     fn run(&self, context: &Context<T>) -> Result<()> {
         let (conv, window, kernels, workspace) = (&self.0, &self.0.window, context.kernels(), context.workspace);
-        let (_, x, y) = conv.images(context);
+        let ((_, x, y), ahead) = (conv.images(context), context.ahead());
         // Patches overlap, so only whole images can be shared out when they are added up.
         let own = context
             .part
@@ -55,29 +61,26 @@ impl<T: Real> Routine<T> for Patches {
         }
         for first in own.clone().step_by(self.block()) {
             let y = y.rows(first..own.end.min(first + self.block()));
+            let share = Part { index: (first - own.start) / self.block(), count: own.len().div_ceil(self.block()) };
+            let ahead: SmallVec<[_; 8]> = ahead.iter().map(|all| share.of_upcoming(all)).collect();
+            let product = |c, a| Product { ahead: &ahead, ..Product::new(c, a, workspace) };
             let patches = workspace.skip(PRODUCT_WORKSPACE).dense(y.dims()[0], conv.patch());
             for group in 0..conv.groups {
                 let (x, y) = (x.columns(self.share(conv.channels, group)), y.columns(self.share(conv.filters, group)));
                 match conv.pass {
                     ConvPass::Output => {
                         kernels.unfold(window, &patches, &x, first);
-                        kernels.multiply(
-                            &Product::new(y, patches, workspace),
-                            &self.packed(kernels, context.prepared, group),
-                        );
+                        kernels.multiply(&product(y, patches), &self.packed(kernels, context.prepared, group));
                     }
                     ConvPass::Input => {
-                        kernels.multiply(
-                            &Product::new(patches, y, workspace),
-                            &self.packed(kernels, context.prepared, group),
-                        );
+                        kernels.multiply(&product(patches, y), &self.packed(kernels, context.prepared, group));
                         kernels.fold(window, &patches, &x, first);
                     }
                     ConvPass::Kernel => {
                         let w =
                             context.total.dense(conv.patch(), conv.filters).columns(self.share(conv.filters, group));
                         kernels.unfold(window, &patches, &x, first);
-                        kernels.multiply_once(&Product::new(w, patches.transposed(), workspace).onto(), &y);
+                        kernels.multiply_once(&product(w, patches.transposed()).onto(), &y);
                     }
                 }
             }
@@ -94,7 +97,7 @@ impl<T: Real> Routine<T> for Patches {
     }
 
     fn least_rows(&self) -> usize {
-        48usize.div_ceil(self.0.pixels().max(1))
+        self.least_pixels().div_ceil(self.0.pixels().max(1))
     }
 
     fn total(&self) -> Option<(Reduction, &View)> {

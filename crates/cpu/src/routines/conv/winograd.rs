@@ -1,19 +1,14 @@
 //! 3 x 3 convolution by Winograd's method: tiles become 36 points each, and each point is one small product.
 
-use std::ops::Range;
-
 use cinetik_core::{Dims, Result};
 use cinetik_ir::plan::View;
 use cinetik_ir::{ConvPass, Reduction};
-use cinetik_kernels::winograd::{POINTS, Placement, TILE, Transform};
-use cinetik_kernels::{Kernels, Matrix, PRODUCT_WORKSPACE, Packed, Product, Real, Span, TILE_ROWS};
+use cinetik_kernels::winograd::{Convolution, POINTS, TILE, Tiling};
+use cinetik_kernels::{Kernels, Packed, Real, Span, TILE_ROWS};
 
 use super::Conv;
 use crate::context::{Context, Frame, Part};
 use crate::routines::{Cost, Preparation, Routine};
-
-/// The kernel, as an image whose pixels are its taps.
-const TAPS: Placement = Placement { image: Dims([3, 3]), corner: [0, 0] };
 
 /// Few channels leave the transforms more work than they save, and a small image does not fill its tiles.
 pub fn suits(conv: &Conv) -> bool {
@@ -24,18 +19,15 @@ pub fn suits(conv: &Conv) -> bool {
         && window.output[1].min(window.output[2]) >= TILE
 }
 
-/// The input's gradient is the output's convolved with the flipped kernel, so both passes go from a source to a target.
+/// The input's gradient is the output's convolved with the flipped kernel, so every pass goes from a source to a
+/// target. The kernel's gradient goes the same way as the input's, and can share its transform of the source.
 #[derive(Clone)]
 pub struct Winograd {
-    conv: Conv,
-    /// The source's first tile, and the target's.
-    corners: [Placement; 2],
-    /// The source's channels and the target's.
-    channels: Dims<2>,
-    /// The tiles down and across one image.
-    tiles: Dims<2>,
-    /// The tiles that are transformed at a time.
-    block: usize,
+    /// The pass that computes the output or the input.
+    images: Option<Conv>,
+    /// The pass that computes the kernel.
+    kernel: Option<Conv>,
+    tiling: Tiling,
 }
 
 impl Winograd {
@@ -43,146 +35,132 @@ impl Winograd {
         let [input, output] = [conv.window.input, conv.window.output].map(Dims::drop_outermost);
         let corner = [conv.window.origin[1], conv.window.origin[2]];
         let (source, target, corner, channels) = match conv.pass {
-            ConvPass::Input => (output, input, corner.map(|at| -at - 2), Dims([conv.filters, conv.channels])),
-            _ => (input, output, corner, Dims([conv.channels, conv.filters])),
+            ConvPass::Output => (input, output, corner, Dims([conv.channels, conv.filters])),
+            _ => (output, input, corner.map(|at| -at - 2), Dims([conv.filters, conv.channels])),
         };
-        let corners = [Placement { image: source, corner }, Placement { image: target, corner: [0, 0] }];
-        let least = if conv.pass == ConvPass::Kernel { 48 } else { 24 };
-        let block = (1536 / (channels[0] + channels[1])).max(least) / TILE_ROWS * TILE_ROWS;
-        Self { conv, corners, channels, tiles: Dims(target.0.map(|side| side.div_ceil(TILE))), block }
-    }
-
-    /// The distance between tiles in a block of one side. The gap keeps them off one another's cache sets.
-    fn pitch(&self, side: usize) -> usize {
-        POINTS * self.channels[side] + 16
-    }
-
-    /// Moves `tiles` of one side's images to or from a block of points.
-    fn transform<T: Real>(
-        &self,
-        context: &Context<T>,
-        kind: Transform,
-        side: usize,
-        images: &Matrix<T>,
-        tiles: Range<usize>,
-        block: Span<T>,
-    ) {
-        let Placement { image, corner } = self.corners[side];
-        for (i, tile) in tiles.enumerate() {
-            let (first, at) =
-                (tile / self.tiles.size() * image.size(), [tile / self.tiles[1] % self.tiles[0], tile % self.tiles[1]]);
-            let placement = Placement { image, corner: [0, 1].map(|axis| corner[axis] + (at[axis] * TILE) as isize) };
-            let points = block.skip(i * self.pitch(side)).dense(POINTS, self.channels[side]);
-            context.kernels().winograd(kind, &points, &images.rows(first..first + image.size()), placement);
+        // Enough tiles to be worth reading the weights, or reading and writing the sums.
+        let least = if conv.pass == ConvPass::Kernel { 6 * TILE_ROWS } else { 4 * TILE_ROWS };
+        let block = (channels[0].min(channels[1]) / 4).clamp(least, 10 * TILE_ROWS) / TILE_ROWS * TILE_ROWS;
+        let tiling = Tiling { source, target, corner, channels, block };
+        match conv.pass {
+            ConvPass::Kernel => Self { images: None, kernel: Some(conv), tiling },
+            _ => Self { images: Some(conv), kernel: None, tiling },
         }
     }
 
-    fn packed<'a, T: Real>(
-        &self,
-        kernels: &(dyn Kernels<T> + 'static),
-        all: Span<'a, T>,
-        point: usize,
-    ) -> Packed<'a, T> {
-        kernels.packed(all.skip(point * kernels.packed_len(self.channels)), self.channels)
+    /// Both gradients of one convolution, if these are they.
+    pub fn both(kernel: Conv, input: Conv) -> Option<Self> {
+        let same = |conv: &Conv| (conv.window.clone(), conv.output.clone(), conv.channels);
+        let passes = (kernel.pass, input.pass) == (ConvPass::Kernel, ConvPass::Input);
+        (passes && suits(&kernel) && suits(&input) && same(&kernel) == same(&input))
+            .then(|| Self { images: Some(input), ..Self::new(kernel) })
+    }
+
+    fn passes(&self) -> impl Iterator<Item = &Conv> {
+        self.images.iter().chain(&self.kernel)
+    }
+
+    fn tiles_per_row(&self) -> usize {
+        let images = self.passes().map(|conv| conv.pixels() / conv.window.output.size()).max();
+        images.unwrap_or(0) * self.tiling.tiles().size()
+    }
+
+    /// The dimensions of the transformed kernel.
+    fn dims(&self) -> Dims<2> {
+        Dims([POINTS * self.tiling.channels[0], self.tiling.channels[1]])
+    }
+
+    /// Where the sums begin in the running total, after the room for the gradient that they become.
+    fn sums_at(&self) -> usize {
+        (9 * self.tiling.channels.size()).next_multiple_of(16)
     }
 }
 
 impl<T: Real> Routine<T> for Winograd {
     fn run(&self, context: &Context<T>) -> Result<()> {
-        let (kernels, workspace, pass) = (context.kernels(), context.workspace, self.conv.pass);
-        let (count, x, y) = self.conv.images(context);
-        let (source, target) = if pass == ConvPass::Input { (y, x) } else { (x, y) };
-        let sources = workspace.skip(PRODUCT_WORKSPACE);
-        let targets = sources.skip(self.block * self.pitch(0));
-        let (sums, weights) = (targets.skip(self.block * self.pitch(1)), self.channels.size());
-        let own = context.part.share(count * self.tiles.size(), 1);
-        let blocks = own.len().div_ceil(self.block);
-        for index in 0..blocks {
-            let tiles = Part { index, count: blocks }.share(own.len(), TILE_ROWS);
-            let tiles = own.start + tiles.start..own.start + tiles.end;
-            self.transform(context, Transform::FromInput, 0, &source, tiles.clone(), sources);
-            if pass == ConvPass::Kernel {
-                self.transform(context, Transform::FromOutput, 1, &target, tiles.clone(), targets);
-            }
-            for point in 0..POINTS {
-                let [left, right] = [(0, sources), (1, targets)].map(|(side, block)| {
-                    block
-                        .skip(point * self.channels[side])
-                        .matrix(Dims([tiles.len(), self.channels[side]]), [self.pitch(side), 1])
-                });
-                if pass == ConvPass::Kernel {
-                    let sum = sums.skip(point * weights).dense(self.channels[0], self.channels[1]);
-                    let product = Product::new(sum, left.transposed(), workspace);
-                    kernels.multiply_once(&if index > 0 { product.onto() } else { product }, &right);
-                } else {
-                    kernels.multiply(
-                        &Product::new(right, left, workspace),
-                        &self.packed(kernels, context.prepared, point),
-                    );
-                }
-            }
-            if pass != ConvPass::Kernel {
-                self.transform(context, Transform::ToOutput, 1, &target, tiles, targets);
-            }
-        }
-        if pass == ConvPass::Kernel && blocks > 0 {
-            kernels.winograd(Transform::ToKernel, &sums.dense(POINTS, weights), &context.total.dense(9, weights), TAPS);
-        }
+        let (kernels, Dims([_, width])) = (context.kernels(), self.tiling.channels);
+        let count = context.rows.len() * self.tiles_per_row();
+        // With few tiles it is the weights that take the time, so the threads share those.
+        let unit = kernels.panel().max(16);
+        let by_columns = self.kernel.is_none() && count < width / 4 && width.is_multiple_of(unit * context.part.count);
+        let (tiles, columns) = match by_columns {
+            true => (0..count, context.part.share(width, unit)),
+            false => (context.part.share(count, 1), 0..width),
+        };
+        let sides = |conv: &Conv| {
+            let (_, x, y) = conv.images(context);
+            if conv.pass == ConvPass::Output { (x, y) } else { (y, x) }
+        };
+        let Some((source, _)) = self.passes().next().map(sides) else { return Ok(()) };
+        let weights = || kernels.packed(context.prepared, self.dims()).columns(columns.clone());
+        kernels.winograd(&Convolution {
+            tiling: self.tiling,
+            tiles,
+            source,
+            target: self.images.as_ref().map(|conv| (sides(conv).1.columns(columns.clone()), weights())),
+            sums: self.kernel.as_ref().map(|conv| (sides(conv).1, context.total.skip(self.sums_at()))),
+            workspace: context.workspace,
+            ahead: &context.ahead(),
+        });
         Ok(())
     }
 
     fn cost(&self, lanes: usize) -> Cost {
-        let Cost { fixed, per_row } = self.conv.cost(lanes);
+        let Cost { fixed, per_row } = self.passes().map(|conv| conv.cost(lanes)).sum();
         Cost { fixed: 4.0 * fixed, per_row: per_row / 2.5 }
     }
 
     fn workspace(&self) -> usize {
-        let sums = if self.conv.pass == ConvPass::Kernel { POINTS * self.channels.size() } else { 0 };
-        PRODUCT_WORKSPACE + self.block * (self.pitch(0) + self.pitch(1)) + sums
+        self.tiling.workspace()
     }
 
     fn least_rows(&self) -> usize {
-        24usize.div_ceil((self.conv.pixels() / self.conv.window.output.size() * self.tiles.size()).max(1))
+        (self.tiling.block / self.tiles_per_row().max(1)).max(1)
     }
 
     fn total(&self) -> Option<(Reduction, &View)> {
-        self.conv.total()
+        self.kernel.as_ref()?.total()
+    }
+
+    fn total_len(&self) -> usize {
+        if self.kernel.is_some() { self.sums_at() + self.tiling.sums_len() } else { 0 }
+    }
+
+    fn finish_total(&self, kernels: &dyn Kernels<T>, total: Span<T>) {
+        kernels.winograd_gradient(&total.dense(9, self.tiling.channels.size()), total.skip(self.sums_at()));
     }
 
     fn preparation(&self) -> Option<Box<dyn Preparation<T>>> {
-        (self.conv.pass != ConvPass::Kernel).then(|| Box::new(self.clone()) as _)
+        Some(Box::new(Transformed { conv: self.images.clone()?, dims: self.dims() }))
     }
 }
 
-impl<T: Real> Preparation<T> for Winograd {
+/// The kernel's points, packed.
+struct Transformed {
+    conv: Conv,
+    dims: Dims<2>,
+}
+
+impl<T: Real> Preparation<T> for Transformed {
     fn key(&self) -> (View, String) {
         self.conv.key("winograd")
     }
 
     fn size(&self, kernels: &(dyn Kernels<T> + 'static)) -> usize {
-        // The points, then the taps that they come from.
-        (POINTS + 9) * kernels.packed_len(self.channels)
+        kernels.packed_len(self.dims)
     }
 
     fn make(&self, frame: &Frame<T>, out: Span<T>, part: Part) {
-        let (conv, kernels) = (&self.conv, frame.kernels);
-        let (columns, len) = (part.share(self.channels[1], kernels.panel()), kernels.packed_len(self.channels));
-        if columns.is_empty() {
-            return;
-        }
+        let (conv, kernels, depth) = (&self.conv, frame.kernels, self.dims[0] / POINTS);
+        let columns = part.share(self.dims[1], kernels.panel());
+        let points: Packed<T> = kernels.packed(out, self.dims).columns(columns.clone());
+        let taps = frame.memory(&conv.weights).dense(9 * conv.channels, conv.filters);
+        let weights = |tap: usize| taps.rows(tap * conv.channels..(tap + 1) * conv.channels);
         for tap in 0..9 {
-            let weights = |tap: usize| {
-                frame.memory(&conv.weights).skip(tap * self.channels.size()).dense(conv.channels, conv.filters)
-            };
             let weights = if conv.pass == ConvPass::Output { weights(tap) } else { weights(8 - tap).transposed() };
-            kernels.pack(
-                &self.packed(kernels, out, POINTS + tap).columns(columns.clone()),
-                &weights.columns(columns.clone()),
-            );
+            let first = Tiling::point_of_tap(tap / 3, tap % 3) * depth;
+            kernels.pack(&points.rows(first..first + depth), &weights.columns(columns.clone()));
         }
-        // The transform treats all weights alike, so it can work on them as they are packed.
-        let own = [columns.start, columns.end].map(|edge| kernels.packed_len(Dims([self.channels[0], edge])));
-        let all = out.dense(POINTS + 9, len).columns(own[0]..own[1]);
-        kernels.winograd(Transform::FromKernel, &all.rows(0..POINTS), &all.rows(POINTS..POINTS + 9), TAPS);
+        kernels.winograd_kernel(&points);
     }
 }

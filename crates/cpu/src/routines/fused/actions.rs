@@ -41,12 +41,16 @@ pub fn with_multiply_adds(steps: &[Step]) -> Vec<Step> {
         {
             return (uses[product] == 1 && steps[a].wide && steps[b].wide).then_some(Step { instruction, wide: false });
         }
-        let Instruction::Apply(Scalar::Add, terms) = step.instruction else { return None };
-        (0..2).find_map(|i| match steps[terms[i]] {
+        let (merged, terms, products) = match step.instruction {
+            Instruction::Apply(Scalar::Add, terms) => (Scalar::MulAdd, terms, 0..2),
+            Instruction::Apply(Scalar::Sub, terms) => (Scalar::MulSub, terms, 1..2),
+            _ => return None,
+        };
+        products.into_iter().find_map(|i| match steps[terms[i]] {
             Step { instruction: Instruction::Apply(Scalar::Mul, [a, b, _]), wide }
                 if wide == step.wide && uses[terms[i]] == 1 =>
             {
-                Some(Step { instruction: Instruction::Apply(Scalar::MulAdd, [a, b, terms[1 - i]]), wide })
+                Some(Step { instruction: Instruction::Apply(merged, [a, b, terms[1 - i]]), wide })
             }
             _ => None,
         })
