@@ -28,10 +28,16 @@ enum Area {
 
 pub fn place(graph: Graph, mut stages: Vec<Stage>) -> Plan {
     let lives = number(&graph, &mut stages);
+    let (users, steps_of) = (graph.users(), |offset: Option<isize>| offset.unwrap_or(0).max(0) as usize);
+    let idle_steps = |&Life { node, .. }: &Life| {
+        let unread = users[node].iter().map(|&user| steps_of(graph.shift(user).map(|offset| -offset))).min();
+        (steps_of(graph.shift(node)), unread.filter(|_| !graph.outputs.contains(&node)).unwrap_or(0))
+    };
+    let idle_steps: Vec<(usize, usize)> = lives.iter().map(idle_steps).collect();
     let Graph { mut signature, nodes, outputs, .. } = graph;
     let mut areas: BTreeMap<Area, Allocator> = BTreeMap::new();
     let mut buffers = Vec::new();
-    for life in &lives {
+    for (life, (zero_steps, unread_steps)) in lives.iter().zip(idle_steps) {
         let ty = &nodes[life.node].ty;
         let home = match (&nodes[life.node].op, outputs.iter().position(|&output| output == life.node)) {
             (&Op::Input(index), _) => Home::Input(index),
@@ -52,7 +58,7 @@ pub fn place(graph: Graph, mut stages: Vec<Stage>) -> Plan {
                 }
             }
         };
-        buffers.push(Buffer { space: ty.space, width: ty.width(), home });
+        buffers.push(Buffer { space: ty.space, width: ty.width(), home, zero_steps, unread_steps });
     }
 
     let (mut kept, mut scratch) = (0, Vec::new());
@@ -78,10 +84,13 @@ pub fn place(graph: Graph, mut stages: Vec<Stage>) -> Plan {
 fn number(graph: &Graph, stages: &mut [Stage]) -> Vec<Life> {
     let (mut lives, mut numbers) = (Vec::<Life>::new(), FxHashMap::default());
     for (s, stage) in stages.iter_mut().enumerate() {
+        let in_blocks = stage.schedule.rows().is_some();
         for (k, kernel) in stage.kernels.iter_mut().enumerate() {
             let across = matches!(kernel.task, Task::Primitive(Op::Rows { .. }));
-            let reads = kernel.reads.iter_mut().map(|view| (view, across));
-            for (view, across) in reads.chain(kernel.writes.iter_mut().map(|view| (view, false))) {
+            // A thread may go on to the next kernel with its part of a product, while others still read the operands.
+            let lingers = in_blocks && matches!(kernel.task, Task::Primitive(Op::MatMul | Op::Conv { .. }));
+            let reads = kernel.reads.iter_mut().map(|view| (view, across, k + usize::from(lingers)));
+            for (view, across, until) in reads.chain(kernel.writes.iter_mut().map(|view| (view, false, k))) {
                 let node = view.buffer;
                 if let Op::Scalar(index) = graph.nodes[node].op {
                     view.offset = index;
@@ -91,7 +100,7 @@ fn number(graph: &Graph, stages: &mut [Stage]) -> Vec<Life> {
                     lives.len() - 1
                 });
                 let life = &mut lives[view.buffer];
-                life.span = *life.span.start()..=(s, k);
+                life.span = *life.span.start()..=(s, until).max(*life.span.end());
                 life.read_across |= across;
             }
         }
@@ -143,7 +152,9 @@ impl Allocator {
 fn used_maps(signature: &Signature, stages: &[Stage]) -> Vec<MapId> {
     let mut used = vec![false; signature.maps.len()];
     for kernel in stages.iter().flat_map(|stage| &stage.kernels) {
-        if let Task::Primitive(Op::Rows { map, .. } | Op::Dense(map) | Op::Assign { rows: Some(map), .. }) = kernel.task
+        if let Task::Primitive(
+            Op::Rows { map, .. } | Op::SubtractRows { map, .. } | Op::Dense(map) | Op::Assign { rows: Some(map), .. },
+        ) = kernel.task
         {
             used[map.0] = true;
         }

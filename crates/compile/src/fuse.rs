@@ -4,7 +4,7 @@ use cinetik_ir::plan::{Fused, Instruction, Kernel, Step, Task, View};
 use cinetik_ir::{Op, Scalar, Space};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::work::{Graph, Work};
+use crate::work::Graph;
 
 /// Bounds a kernel's registers, and the time that a GPU's compiler takes over it.
 const MOST_MEMBERS: usize = 160;
@@ -36,8 +36,7 @@ pub fn addends(graph: &mut Graph) {
         };
         if let Some(side) = (0..2).rev().find(folds) {
             let (product, addend) = (sum.reads[side].buffer, sum.reads[1 - side].clone());
-            let unused = Work::new(Op::Const(0), sum.ty.clone(), Vec::new());
-            let mut reads = std::mem::replace(&mut graph.nodes[product], unused).reads;
+            let mut reads = graph.remove(product).reads;
             reads.push(addend);
             (graph.nodes[id].op, graph.nodes[id].reads) = (Op::MatMul, reads);
             for &user in &users[product] {

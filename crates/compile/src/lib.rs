@@ -11,6 +11,7 @@ mod fuse;
 mod loops;
 mod order;
 mod recompute;
+mod scatter;
 mod stages;
 
 mod views;
@@ -35,6 +36,9 @@ pub fn load(program: &Program, backend: &dyn Backend) -> Result<Box<dyn Executab
 
 fn plan(program: &Program, in_blocks: bool) -> Result<Plan> {
     let mut graph = flatten::flatten(program)?;
+    if in_blocks {
+        scatter::descents(&mut graph);
+    }
     loops::find(&mut graph)?;
     fuse::addends(&mut graph);
     let arrange = |graph: &mut work::Graph| {

@@ -66,8 +66,7 @@ fn drop_unread(graph: &mut Graph, nodes: impl Iterator<Item = usize>) {
     let mut pending: Vec<usize> = nodes.collect();
     while let Some(id) = pending.pop() {
         if readings[id] == 0 {
-            let unused = Work::new(Op::Const(0), graph.nodes[id].ty.clone(), Vec::new());
-            for view in std::mem::replace(&mut graph.nodes[id], unused).reads {
+            for view in graph.remove(id).reads {
                 readings[view.buffer] -= 1;
                 pending.extend(
                     Some(view.buffer).filter(|&need| is_cheap(&graph.nodes[need]) && !graph.outputs.contains(&need)),

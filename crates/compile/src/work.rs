@@ -54,6 +54,12 @@ impl Graph {
         self.nodes.len() - 1
     }
 
+    /// Takes out a node that nothing reads any more. The others keep their positions.
+    pub fn remove(&mut self, id: usize) -> Work {
+        let unused = Work::new(Op::Const(0), self.nodes[id].ty.clone(), Vec::new());
+        std::mem::replace(&mut self.nodes[id], unused)
+    }
+
     /// For each node, those that need it, once per need.
     pub fn users(&self) -> Vec<Vec<usize>> {
         let mut users = vec![Vec::new(); self.nodes.len()];
@@ -81,7 +87,11 @@ impl Graph {
     pub fn space(&self, id: usize) -> Space {
         let work = &self.nodes[id];
         match work.op {
-            Op::Reduce(_) | Op::Outer | Op::Scatter | Op::Conv { pass: ConvPass::Kernel, .. } => {
+            Op::Reduce(_)
+            | Op::Outer
+            | Op::Scatter
+            | Op::SubtractRows { .. }
+            | Op::Conv { pass: ConvPass::Kernel, .. } => {
                 work.reads.iter().fold(work.ty.space, |space, view| space.join(self.nodes[view.buffer].ty.space))
             }
             _ => work.ty.space,
@@ -95,7 +105,7 @@ impl Graph {
             Op::Outer => work.ty.width() > SMALL_SUM,
             // Each row brings many pixels, which makes a larger sum worth keeping.
             Op::Conv { pass: ConvPass::Kernel, .. } => work.ty.width() > 4 * SMALL_SUM,
-            Op::Scatter => self.space(id) != work.ty.space,
+            Op::Scatter | Op::SubtractRows { .. } => self.space(id) != work.ty.space,
             _ => false,
         }
     }

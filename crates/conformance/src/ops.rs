@@ -203,8 +203,9 @@ fn windows(cases: &mut Cases) {
         let layer = |x| {
             let y = b.conv(ConvPass::Output, &windows[1].0, 1, [x, b.mul(b.weight([9, 16, 16]), 0.25)], shape);
             let centred = b.sub(y, b.div(b.sum_to(y, &channels), b.mul(b.row_count(BATCH), 20.0)));
-            let gain = b.div(b.weight(16), b.sqrt(b.add(b.sum_to(b.mul(centred, centred), &channels), 1.0)));
-            b.max(b.add(b.mul(centred, gain), b.weight(16)), -4.0)
+            let gain =
+                b.div(b.weight(16), b.sqrt(b.add(b.mul(b.sum_to(b.mul(centred, centred), &channels), 0.001), 16.0)));
+            b.mul(b.add(b.mul(centred, gain), b.weight(16)), 0.5)
         };
         let first = layer(b.dense(BATCH, shape));
         b.add(first, layer(layer(first)))
@@ -346,6 +347,17 @@ fn updates(cases: &mut Cases) {
         b.assign(bias, b.sum_to(shifted, &b.ty(bias)));
         vec![b.mul(shifted, b.sum_all(b.exp(b.sub(shifted, b.sum_all(b.mul(shifted, 0.001))))))]
     });
+    for width in [3, 37] {
+        cases.plain(&format!("descent on rows of {width}"), |b| {
+            let table = b.weight([60, width]);
+            let loss = b.loss(b.tanh(b.matmul(b.input(Type::new(STEPS, [3, 60]), Role::Sparse), table)));
+            let gradient = differentiate(b, &[(loss, b.constant(1.0))], &[table])[0];
+            let gradient = b.row_sparse(gradient).expect("a gradient of sparse products");
+            let next = b.sub(b.touched_rows(&gradient, table), b.mul(b.scalar(), gradient.values));
+            b.assign_touched_rows(&gradient, table, next);
+            vec![loss]
+        });
+    }
     cases.plain("swap and transpose in place", |b| {
         let [first, second, square] = [(); 3].map(|()| b.weight([20, 20]));
         b.assign(first, second);

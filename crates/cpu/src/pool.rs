@@ -9,7 +9,7 @@ use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicUsize};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
@@ -54,6 +54,7 @@ const RUNNING: u8 = 2;
 struct Mailbox {
     state: AtomicU8,
     job: AtomicPtr<Job<'static>>,
+    panicked: AtomicBool,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
@@ -65,11 +66,13 @@ struct Worker {
 impl Mailbox {
     /// Runs the posted job, unless another thread has taken it.
     fn serve(&self, part: usize) {
-        if self.state.compare_exchange(POSTED, RUNNING, AcqRel, Relaxed).is_ok() {
+        // Looking first leaves the cache line with a worker that is already at it.
+        if self.state.load(Relaxed) == POSTED && self.state.compare_exchange(POSTED, RUNNING, AcqRel, Relaxed).is_ok() {
             // SAFETY: `Team::run` keeps the job alive until the state is idle again.
             let job = unsafe { *self.job.load(Relaxed) };
             if let Err(panic) = catch_unwind(AssertUnwindSafe(|| job(part))) {
                 *self.panic.lock() = Some(panic);
+                self.panicked.store(true, Relaxed);
             }
             self.state.store(IDLE, Release);
         }
@@ -122,7 +125,8 @@ impl Team {
         // A worker that has not woken yet is not worth waiting for.
         workers.iter().zip(1..).for_each(|(worker, part)| worker.mailbox.serve(part));
         workers.iter().for_each(|worker| worker.mailbox.wait(IDLE, |_| std::thread::yield_now()));
-        let panics = workers.iter().filter_map(|worker| worker.mailbox.panic.lock().take());
+        let failed = workers.iter().map(|worker| &worker.mailbox).filter(|mailbox| mailbox.panicked.load(Relaxed));
+        let panics = failed.inspect(|it| it.panicked.store(false, Relaxed)).filter_map(|it| it.panic.lock().take());
         if let Some(panic) = panics.chain(own.err()).last() {
             resume_unwind(panic);
         }

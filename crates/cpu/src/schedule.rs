@@ -189,7 +189,8 @@ impl<'a, T: Real> Bench<'a, T> {
     }
 
     fn together(&self, threads: &mut Threads, rows: Range<usize>, step: Option<usize>) -> Result<()> {
-        for placed @ (routine, _) in self.placed() {
+        let mut all = self.placed();
+        while let Some(placed @ (routine, _)) = all.next() {
             let context = |thread| self.context(thread, rows.clone(), step, 0, rows.len());
             if routine.on_host {
                 threads.team.release();
@@ -197,6 +198,21 @@ impl<'a, T: Real> Bench<'a, T> {
                 continue;
             }
             let parts = threads.parts(routine.cost.of(rows.len() as f64));
+            let epilogue = routine.epilogue.as_ref().filter(|_| routine.routine.block(&context(0)).is_some());
+            if let Some(epilogue) = epilogue {
+                all.next();
+                threads.each(parts, |part| {
+                    let mut context = Context { part, ..context(part.index) };
+                    self.run(placed, &mut context)?;
+                    routine
+                        .routine
+                        .block(&context)
+                        .into_iter()
+                        .for_each(|block| epilogue.run_block(&context, block, None));
+                    Ok(())
+                })?;
+                continue;
+            }
             threads.each(parts, |part| {
                 let run = || self.run(placed, &mut Context { part, ..context(part.index) });
                 self.with_totals([placed].into_iter(), part.index, run)

@@ -94,6 +94,7 @@ impl Interpreter<'_> {
                     matrix.row(row).for_each(|(column, weight)| out[row * matrix.columns() + column] += weight);
                 }
             }
+            Op::SubtractRows { .. } => unreachable!("only plans have this op"),
             Op::Later | Op::Proxy | Op::Reshape | Op::Assign { .. } => out = args[0].to_vec(),
             Op::Permute(order) => {
                 out = each(&|row, index| {

@@ -32,6 +32,16 @@ pub struct Buffer {
     pub space: Space,
     pub width: usize,
     pub home: Home,
+    /// The first time steps in which it is all zeros, as a delay leaves it.
+    pub zero_steps: usize,
+    /// The first time steps of it that nothing reads, as only the opposite of a delay does.
+    pub unread_steps: usize,
+}
+
+impl Buffer {
+    pub fn new(space: Space, width: usize, home: Home) -> Self {
+        Self { space, width, home, zero_steps: 0, unread_steps: 0 }
+    }
 }
 
 /// Where a buffer lies. Offsets are multiples of [`Home::ALIGNMENT`]; buffers that are never alive together overlap.
@@ -108,7 +118,8 @@ pub struct Kernel {
 pub enum Task {
     Fused(Fused),
     /// An op that computes: `Reduce` (but not over a line), a product, `Rows`, `Dense`, `Random`, `Gather`, `Scatter`,
-    /// `TopK`, `Conv`, `Pool`, `Host`, or `Assign` with a map. It reads the op's arguments and writes its results.
+    /// `TopK`, `Conv`, `Pool`, `Host`, `SubtractRows`, or `Assign` with a map. It reads the op's arguments and writes
+    /// its results.
     ///
     /// Views are dense, but for those that products read. These may have any strides, except that each operand and
     /// addend of `MatMul` and `Outer` is a [`View::matrix`].
@@ -241,6 +252,9 @@ impl Plan {
             }
             Task::Primitive(Op::Assign { rows: Some(map), .. }) => {
                 rows.check_map(map, kernel.reads[0].width(), size(&kernel.writes[0]), size(&kernel.reads[0]))
+            }
+            Task::Primitive(Op::SubtractRows { map, width }) => {
+                rows.check_map(map, width, size(&kernel.writes[0]), size(&kernel.reads[0]))
             }
             Task::Primitive(Op::Dense(map)) => {
                 let (matrix, size) = (rows.matrix(map), size(&kernel.writes[0]));

@@ -163,6 +163,12 @@ pub enum Op {
         input: usize,
         rows: Option<MapId>,
     },
+    /// Takes the transposed map, times rows of `width`, times a number, from a table in place. No program has it: the
+    /// compiler makes it of an `Assign`, for back ends that work in blocks.
+    SubtractRows {
+        map: MapId,
+        width: usize,
+    },
 }
 
 impl Op {

@@ -127,6 +127,8 @@ impl Scalar {
             (Asinh, _) => b.div(g, b.sqrt(b.add(square(x), 1.0))),
             (Atanh, _) => b.div(g, b.sub(1.0, square(x))),
             (Erf, _) => b.mul(b.mul(g, std::f64::consts::FRAC_2_SQRT_PI), b.exp(b.neg(square(x)))),
+            // A square takes one pass for both its factors.
+            (Mul, _) if args[0] == args[1] => (index == 0).then(|| b.mul(b.mul(g, 2.0), x))?,
             (Mul | MulAdd, _) => b.mul(g, args[1 - index]),
             (MulSub, _) => b.neg(b.mul(g, args[1 - index])),
             (Div, 0) => b.div(g, args[1]),

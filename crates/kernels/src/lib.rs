@@ -16,6 +16,7 @@ mod math;
 mod memory;
 mod real;
 mod reduce;
+mod scatter;
 mod tile;
 mod top;
 mod window;
@@ -31,6 +32,7 @@ pub use float_mode::FlushDenormals;
 pub use gemm::{Packed, Product, TILE_ROWS};
 pub use memory::{Matrix, Span};
 pub use real::Real;
+pub use scatter::Scatter;
 pub use top::FEW;
 
 /// What [`Kernels::winograd`] takes.
@@ -71,6 +73,9 @@ pub trait Kernels<T: Real>: Send + Sync {
 
     /// Fills each row of `out`, of at most [`FEW`], with the positions of the largest elements in that row of `x`.
     fn top(&self, out: &Matrix<T>, x: &Matrix<T>);
+
+    /// The adjoint of `gather`.
+    fn scatter(&self, job: &Scatter<T>);
 
     /// Pools images whose pixels are rows; an adjoint adds to `out`. A single argument is both `x` and `values`.
     fn pool(&self, kind: Pooling, window: &Window, out: &Matrix<T>, x: &Matrix<T>, values: &Matrix<T>);
@@ -192,6 +197,10 @@ impl<S: Simd, T: Real> Kernels<T> for With<S> {
 
     fn gather(&self, out: &Matrix<T>, table: &Matrix<T>, map: &RowMatrix, first: usize) {
         gather::gather(self.0, out, table, map, first)
+    }
+
+    fn scatter(&self, job: &Scatter<T>) {
+        scatter::scatter(self.0, job)
     }
 
     fn take_rows(&self, out: &Matrix<T>, table: &Matrix<T>, entries: &[usize]) {

@@ -13,7 +13,9 @@ mod rows;
 mod sparse_operand;
 mod update;
 
-use cinetik_core::Result;
+use std::ops::Range;
+
+use cinetik_core::{Dims, Result};
 use cinetik_ir::plan::{Home, Kernel, Plan, Schedule, Stage, Task, View};
 use cinetik_ir::{Op, Reduction, Space};
 use cinetik_kernels::{Kernels, Real, Span};
@@ -49,6 +51,11 @@ pub trait Routine<T: Real>: Send + Sync {
 
     /// Brings a running total into the result's form.
     fn finish_total(&self, _kernels: &dyn Kernels<T>, _total: Span<T>) {}
+
+    /// The lines and columns of its result that this part writes, if it is a product and they are one block.
+    fn block(&self, _context: &Context<T>) -> Option<[Range<usize>; 2]> {
+        None
+    }
 
     /// The work on a single operand that must come first. Its result is [`Context::prepared`].
     fn preparation(&self) -> Option<Box<dyn Preparation<T>>> {
@@ -96,6 +103,8 @@ pub struct Loaded<T: Real> {
     pub space: Space,
     pub cost: Cost,
     pub on_host: bool,
+    /// The next kernel, if it is elementwise over this one's result, and so can follow on each [`Routine::block`].
+    pub epilogue: Option<fused::FusedRoutine>,
     /// See [`Context::needs`].
     pub needs: Vec<Need>,
     /// The room that a thread's running total takes.
@@ -125,6 +134,11 @@ impl<T: Real> Loaded<T> {
         }
         if matches!(stage.schedule, Schedule::Rows(_) | Schedule::Loop { .. }) {
             assign_fetching(plan, &groups, &mut loaded);
+            for (pair, first) in groups.windows(2).zip(&mut loaded) {
+                if let [[product], [next]] = pair {
+                    first.epilogue = epilogue(product, next, size_of::<T>());
+                }
+            }
         }
         loaded
     }
@@ -140,6 +154,7 @@ impl<T: Real> Loaded<T> {
         Self {
             space: kernel.space,
             needs: Vec::new(),
+            epilogue: None,
             cost: routine.cost(kernels.lanes()),
             on_host: matches!(kernel.task, Task::Primitive(Op::Host(_))),
             total_len: routine.total_len().next_multiple_of(Home::ALIGNMENT),
@@ -149,6 +164,17 @@ impl<T: Real> Loaded<T> {
             routine,
         }
     }
+}
+
+fn epilogue(product: &Kernel, next: &Kernel, element_bytes: usize) -> Option<fused::FusedRoutine> {
+    let (Task::Primitive(Op::MatMul | Op::Conv { .. }), Task::Fused(steps)) = (&product.task, &next.task) else {
+        return None;
+    };
+    let (result, fused) = (&product.writes[0], fused::FusedRoutine::new(steps, next, element_bytes));
+    let (line, reads_in_place) = (result.line().0, |view: &View| view.buffer != result.buffer || view == result);
+    let spares_operands = |view: &View| product.reads.iter().all(|operand| operand.buffer != view.buffer);
+    let follows = next.reads.iter().all(reads_in_place) && next.writes.iter().all(spares_operands);
+    (follows && fused.is_elementwise_over(Dims([result.width() / line.max(1), line]))).then_some(fused)
 }
 
 /// Has each product fetch the rows that the kernels up to the next product are the first to touch.
@@ -206,11 +232,12 @@ fn routine<T: Real>(plan: &Plan, kernel: &Kernel) -> Box<dyn Routine<T>> {
     let kernel = kernel.clone();
     match *op {
         Op::MatMul => Box::new(product::MatMul::new(plan, kernel)),
-        Op::Outer => Box::new(product::Outer::new(kernel)),
+        Op::Outer => Box::new(product::Outer::new(plan, kernel)),
         Op::BatchMatMul => Box::new(product::BatchMatMul(kernel)),
         Op::Reduce(kind) => Box::new(reduce::Reduce::new(kernel, kind, sums)),
         Op::Rows { map, width } => Box::new(rows::Take::new(plan, kernel, map, width)),
         Op::Assign { rows: Some(map), .. } => Box::new(rows::Put { kernel, map }),
+        Op::SubtractRows { map, width } => Box::new(rows::Subtract { kernel, map, width }),
         Op::Dense(map) => Box::new(rows::Dense { kernel, map }),
         Op::Random(seed) => Box::new(rows::Random { kernel, seed }),
         Op::Gather => Box::new(lookup::Gather(kernel)),

@@ -1,12 +1,19 @@
 //! Matrix products.
 
+use std::ops::Range;
+
 use cinetik_core::{Dims, Result};
 use cinetik_ir::plan::{Home, Kernel, Plan, SMALL_SUM, View};
 use cinetik_ir::{Reduction, Space};
 use cinetik_kernels::{Kernels, Matrix, PRODUCT_WORKSPACE, Product, Real, Span, TILE_ROWS};
 
+use smallvec::SmallVec;
+
 use super::{Cost, Preparation, Routine};
 use crate::context::{Context, Frame, Part};
+
+/// A part of the second-level cache.
+const PIECE_BYTES: usize = 128 << 10;
 
 /// The cost of `lines` lines a row, each times a matrix of `weights` elements.
 pub fn cost(lines: usize, weights: usize, lanes: usize) -> Cost {
@@ -45,32 +52,63 @@ pub struct MatMul {
     result: Lines,
     /// Whether the plan changes the weights.
     trained: bool,
+    /// The first time steps in which the left side is zero, or the result is not read.
+    idle_steps: usize,
 }
 
 impl MatMul {
     pub fn new(plan: &Plan, kernel: Kernel) -> Self {
         let home = plan.buffers[kernel.reads[1].buffer].home;
         let trained = matches!(home, Home::Input(input) if plan.assigned.contains(&input));
+        let [left, result] = [&kernel.reads[0], &kernel.writes[0]].map(|view| &plan.buffers[view.buffer]);
+        let idle_steps = left.zero_steps.max(result.unread_steps);
         let lines = |view| Lines::new(view, kernel.space);
         let (left, result) = (lines(&kernel.reads[0]), lines(&kernel.writes[0]));
-        Self { left, weights: Pack(kernel.reads[1].clone()), addend: kernel.reads.get(2).map(lines), result, trained }
+        Self {
+            left,
+            weights: Pack(kernel.reads[1].clone()),
+            addend: kernel.reads.get(2).map(lines),
+            result,
+            trained,
+            idle_steps,
+        }
+    }
+
+    fn share<T: Real>(&self, context: &Context<T>) -> [Range<usize>; 2] {
+        let dims = Dims([context.rows.len() * self.result.per_row, self.result.width()]);
+        context.part.block(dims, Dims([TILE_ROWS, context.kernels().panel()]))
     }
 }
 
 impl<T: Real> Routine<T> for MatMul {
     fn run(&self, context: &Context<T>) -> Result<()> {
-        let (kernels, result) = (context.kernels(), self.result.matrix(context));
-        let [rows, columns] = context.part.block(result.dims(), Dims([TILE_ROWS, kernels.panel()]));
+        let (kernels, [rows, columns]) = (context.kernels(), self.share(context));
         let (addend, ahead) = (self.addend.as_ref().map(|addend| addend.matrix(context)), context.ahead());
-        let product =
-            Product { addend, ahead: &ahead, ..Product::new(result, self.left.matrix(context), context.workspace) };
-        let product = product.rows(rows).columns(columns.clone());
-        if context.prepared.is_empty() {
+        let product = Product::new(self.result.matrix(context), self.left.matrix(context), context.workspace);
+        let product = Product { addend, ahead: &ahead, ..product }.rows(rows).columns(columns.clone());
+        if context.step.is_some_and(|step| step < self.idle_steps) {
+            match &product.addend {
+                Some(addend) => kernels.copy(&product.c, addend),
+                None => kernels.fill(&product.c, T::default()),
+            }
+        } else if context.prepared.is_empty() {
             kernels.multiply_once(&product, &self.weights.matrix(context.frame).columns(columns));
         } else {
-            kernels.multiply(&product, &kernels.packed(context.prepared, self.weights.dims()).columns(columns));
+            // Every other step goes through the weights from their end, which the step before has left in the cache.
+            let weights = kernels.packed(context.prepared, self.weights.dims()).columns(columns.clone());
+            let is_odd = context.step.is_some_and(|step| step % 2 == 1);
+            let count = if is_odd { (weights.dims().size() * size_of::<T>() / PIECE_BYTES).clamp(1, 16) } else { 1 };
+            for index in 0..count {
+                let piece = Part { index: count - 1 - index, count }.share(columns.len(), 4 * kernels.panel());
+                let ahead: SmallVec<[_; 8]> = ahead.iter().map(|all| Part { index, count }.of_upcoming(all)).collect();
+                kernels.multiply(&Product { ahead: &ahead, ..product.columns(piece.clone()) }, &weights.columns(piece));
+            }
         }
         Ok(())
+    }
+
+    fn block(&self, context: &Context<T>) -> Option<[Range<usize>; 2]> {
+        Some(self.share(context))
     }
 
     fn cost(&self, lanes: usize) -> Cost {
@@ -133,22 +171,34 @@ pub struct Outer {
     pub result: View,
     /// A small result is summed by each thread over its own rows; a large one is cut into blocks.
     pub by_rows: bool,
+    /// The space of steps, and the first of them in which the left side is zero.
+    zero_steps: Option<(Space, usize)>,
 }
 
 impl Outer {
-    pub fn new(kernel: Kernel) -> Self {
+    pub fn new(plan: &Plan, kernel: Kernel) -> Self {
+        let steps = plan.buffers[kernel.reads[0].buffer].zero_steps;
         let [left, right] = [0, 1].map(|i| Lines::new(&kernel.reads[i], kernel.space));
         let result = kernel.writes[0].clone();
-        Self { left, right, by_rows: result.width() <= SMALL_SUM, result }
+        Self {
+            left,
+            right,
+            by_rows: result.width() <= SMALL_SUM,
+            result,
+            zero_steps: (steps > 0).then_some((kernel.space, steps)),
+        }
     }
 
     pub fn dims(&self) -> Dims<2> {
         Dims([self.left.width(), self.right.width()])
     }
 
-    /// The two sides of the product.
+    /// The two sides of the product, without the lines that are known to add nothing.
     pub fn operands<'a, T: Real>(&self, context: &Context<'a, T>) -> (Matrix<'a, T>, Matrix<'a, T>) {
-        (self.left.matrix(context).transposed(), self.right.matrix(context))
+        let zeros = self.zero_steps.map_or(0, |(space, steps)| context.frame.rows.layout(space).rows_before(steps));
+        let first = zeros.saturating_sub(context.rows.start).min(context.rows.len());
+        let lines = first * self.left.per_row..context.rows.len() * self.left.per_row;
+        (self.left.matrix(context).rows(lines.clone()).transposed(), self.right.matrix(context).rows(lines))
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use cinetik_core::Result;
 use cinetik_ir::plan::{Kernel, Plan};
 use cinetik_ir::{MapId, RowMap};
-use cinetik_kernels::{Real, Span};
+use cinetik_kernels::{Real, Scatter, Span};
 
 use super::{Cost, Routine};
 use crate::context::Context;
@@ -68,6 +68,31 @@ impl<T: Real> Routine<T> for Put {
 
     fn cost(&self, lanes: usize) -> Cost {
         Cost::of_passes(3.0, self.kernel.reads[0].width().max(2 * lanes), lanes)
+    }
+}
+
+/// Steps the rows of a table that a sparse input has used. Each thread has a share of the table.
+pub struct Subtract {
+    pub kernel: Kernel,
+    pub map: MapId,
+    pub width: usize,
+}
+
+impl<T: Real> Routine<T> for Subtract {
+    fn run(&self, context: &Context<T>) -> Result<()> {
+        let (frame, map) = (context.frame, context.frame.rows.matrix(self.map));
+        context.kernels().scatter(&Scatter {
+            table: frame.memory(&self.kernel.writes[0]).dense(map.columns(), self.width),
+            map,
+            rows: frame.memory(&self.kernel.reads[0]).dense(map.rows(), self.width),
+            factor: -frame.memory(&self.kernel.reads[1]).get(0),
+            share: (context.part.index, context.part.count),
+        });
+        Ok(())
+    }
+
+    fn cost(&self, lanes: usize) -> Cost {
+        Cost::of_passes(24.0, self.kernel.reads[0].width().max(2 * lanes), lanes)
     }
 }
 

@@ -41,7 +41,7 @@ impl Update {
             && second.reads.contains(result)
             && second.writes.iter().all(|view| matches!(home(view), Home::Input(_)) && !is_operand(view))
             && plan.readings(result.buffer) == 1;
-        let (gradient, update) = (Outer::new(first.clone()), FusedRoutine::new(steps, second, element_bytes));
+        let (gradient, update) = (Outer::new(plan, first.clone()), FusedRoutine::new(steps, second, element_bytes));
         let packed = second.writes.iter().find(|view| is_packed(view)).cloned();
         (joinable && !gradient.by_rows && update.is_elementwise_over(gradient.dims())).then_some(Self {
             gradient,

@@ -194,11 +194,7 @@ fn add_sorts(units: &mut Vec<Unit>, setting: &mut Setting) {
     for sorted in &sorting.spaces {
         let (space, buffer) = (Space::Touched(sorted.space), setting.buffers.len());
         let entries = sorting.entries(setting.capacity.bound(space).rows);
-        setting.buffers.push(Buffer {
-            space: Space::Single,
-            width: 5 * (entries + 1),
-            home: Home::Scratch { offset: 0 },
-        });
+        setting.buffers.push(Buffer::new(Space::Single, 5 * (entries + 1), Home::Scratch { offset: 0 }));
         for unit in units.iter_mut() {
             let mut launches = unit.actions.iter().filter_map(Action::launch);
             unit.reads.extend(launches.any(|it| it.args.contains(&Arg::Field(Field::Rows(space)))).then_some(buffer));

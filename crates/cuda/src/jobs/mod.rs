@@ -187,7 +187,7 @@ fn in_shares(kernel: &Kernel, core: Core, kind: Reduction, shares: usize, settin
 }
 
 fn temporary(ty: &Type, setting: &mut Setting) -> View {
-    setting.buffers.push(Buffer { space: ty.space, width: ty.width(), home: Home::Scratch { offset: 0 } });
+    setting.buffers.push(Buffer::new(ty.space, ty.width(), Home::Scratch { offset: 0 }));
     View::dense(setting.buffers.len() - 1, ty)
 }
 

@@ -80,6 +80,11 @@ impl Layout {
         self.starts[step]..self.starts[step + 1]
     }
 
+    /// The number of rows in the first `steps` time steps.
+    pub fn rows_before(&self, steps: usize) -> usize {
+        steps.min(self.steps()).checked_sub(1).map_or(0, |last| self.rows_at(last).end)
+    }
+
     /// The row of a sequence's step, if the sequence is that long.
     pub fn row(&self, sequence: usize, step: usize) -> Option<usize> {
         (step < self.sequences.lengths()[sequence]).then(|| self.starts[step] + self.ranks[sequence])

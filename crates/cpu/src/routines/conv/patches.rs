@@ -23,7 +23,7 @@ impl Patches {
     }
 
     /// The pixels in a block.
-    fn block(&self) -> usize {
+    fn block_pixels(&self) -> usize {
         (4096 / self.0.patch().max(1)).max(self.least_pixels()).next_multiple_of(TILE_ROWS)
     }
 
@@ -59,9 +59,12 @@ impl<T: Real> Routine<T> for Patches {
             let input_pixel = |pixel: usize| pixel / window.output.size() * window.input.size();
             kernels.fill(&x.rows(input_pixel(own.start)..input_pixel(own.end)), T::default());
         }
-        for first in own.clone().step_by(self.block()) {
-            let y = y.rows(first..own.end.min(first + self.block()));
-            let share = Part { index: (first - own.start) / self.block(), count: own.len().div_ceil(self.block()) };
+        for first in own.clone().step_by(self.block_pixels()) {
+            let y = y.rows(first..own.end.min(first + self.block_pixels()));
+            let share = Part {
+                index: (first - own.start) / self.block_pixels(),
+                count: own.len().div_ceil(self.block_pixels()),
+            };
             let ahead: SmallVec<[_; 8]> = ahead.iter().map(|all| share.of_upcoming(all)).collect();
             let product = |c, a| Product { ahead: &ahead, ..Product::new(c, a, workspace) };
             let patches = workspace.skip(PRODUCT_WORKSPACE).dense(y.dims()[0], conv.patch());
@@ -88,12 +91,17 @@ impl<T: Real> Routine<T> for Patches {
         Ok(())
     }
 
+    fn block(&self, context: &Context<T>) -> Option<[Range<usize>; 2]> {
+        let pixels = context.part.share(context.rows.len() * self.0.pixels(), TILE_ROWS);
+        (self.0.pass == ConvPass::Output).then_some([pixels, 0..self.0.filters])
+    }
+
     fn cost(&self, lanes: usize) -> Cost {
         self.0.cost(lanes)
     }
 
     fn workspace(&self) -> usize {
-        PRODUCT_WORKSPACE + self.block() * self.0.patch()
+        PRODUCT_WORKSPACE + self.block_pixels() * self.0.patch()
     }
 
     fn least_rows(&self) -> usize {

@@ -1,5 +1,7 @@
 //! 3 x 3 convolution by Winograd's method: tiles become 36 points each, and each point is one small product.
 
+use std::ops::Range;
+
 use cinetik_core::{Dims, Result};
 use cinetik_ir::plan::View;
 use cinetik_ir::{ConvPass, Reduction};
@@ -65,6 +67,17 @@ impl Winograd {
         images.unwrap_or(0) * self.tiling.tiles().size()
     }
 
+    /// This part's tiles, in whole lines of them, and its channels of the target.
+    fn share<T: Real>(&self, context: &Context<T>) -> [Range<usize>; 2] {
+        let (count, width) = (context.rows.len() * self.tiles_per_row(), self.tiling.channels[1]);
+        // With few tiles it is the weights that take the time, so the threads share those.
+        let unit = context.kernels().panel().max(16);
+        if self.kernel.is_none() && count < width / 4 && width.is_multiple_of(unit * context.part.count) {
+            return [0..count, context.part.share(width, unit)];
+        }
+        [context.part.share(count, self.tiling.tiles()[1]), 0..width]
+    }
+
     /// The dimensions of the transformed kernel.
     fn dims(&self) -> Dims<2> {
         Dims([POINTS * self.tiling.channels[0], self.tiling.channels[1]])
@@ -78,15 +91,7 @@ impl Winograd {
 
 impl<T: Real> Routine<T> for Winograd {
     fn run(&self, context: &Context<T>) -> Result<()> {
-        let (kernels, Dims([_, width])) = (context.kernels(), self.tiling.channels);
-        let count = context.rows.len() * self.tiles_per_row();
-        // With few tiles it is the weights that take the time, so the threads share those.
-        let unit = kernels.panel().max(16);
-        let by_columns = self.kernel.is_none() && count < width / 4 && width.is_multiple_of(unit * context.part.count);
-        let (tiles, columns) = match by_columns {
-            true => (0..count, context.part.share(width, unit)),
-            false => (context.part.share(count, 1), 0..width),
-        };
+        let (kernels, [tiles, columns]) = (context.kernels(), self.share(context));
         let sides = |conv: &Conv| {
             let (_, x, y) = conv.images(context);
             if conv.pass == ConvPass::Output { (x, y) } else { (y, x) }
@@ -103,6 +108,12 @@ impl<T: Real> Routine<T> for Winograd {
             ahead: &context.ahead(),
         });
         Ok(())
+    }
+
+    fn block(&self, context: &Context<T>) -> Option<[Range<usize>; 2]> {
+        let ([tiles, columns], image, each) = (self.share(context), self.tiling.target, self.tiling.tiles());
+        let pixel = |tile: usize| tile / each.size() * image.size() + tile % each.size() / each[1] * TILE * image[1];
+        self.kernel.is_none().then(|| [pixel(tiles.start)..pixel(tiles.end), columns])
     }
 
     fn cost(&self, lanes: usize) -> Cost {
