@@ -65,6 +65,12 @@ impl Part {
     }
 }
 
+/// Cuts a range into pieces of `size`, and what is left.
+pub fn pieces(all: &Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> + use<> {
+    let end = all.end;
+    all.clone().step_by(size).map(move |start| start..end.min(start + size))
+}
+
 /// A buffer whose rows a kernel is the first of its stage to touch.
 #[derive(Clone, Copy)]
 pub struct Need {

@@ -8,14 +8,15 @@ use crate::real::{Real, Vector, load, splat, store};
 use crate::{Matrix, Span, copy, math};
 
 pub fn apply<S: Simd, T: Real>(simd: S, function: Scalar, out: &Matrix<T>, args: [&Matrix<T>; 3]) {
+    let (mut out, mut args) = (*out, [*args[0], *args[1], *args[2]]);
     assert!(args.iter().all(|arg| arg.dims == out.dims));
-    let (mut out, mut args) = (*out, args.map(|arg| *arg));
-    let all = |test: &dyn Fn(&Matrix<T>) -> bool| test(&out) && args.iter().all(test);
+    let is_flat = |matrix: &Matrix<T>| matrix.strides[0] == matrix.dims[1] * matrix.strides[1];
     if out.dims[1] == 1 {
-        (out, args) = (out.transposed(), args.map(|arg| arg.transposed()));
-    } else if all(&|matrix| matrix.strides[0] == matrix.dims[1] * matrix.strides[1]) {
-        let dims = Dims([1, out.dims[0] * out.dims[1]]);
-        args.iter_mut().chain([&mut out]).for_each(|matrix| matrix.dims = dims);
+        out = out.transposed();
+        args.iter_mut().for_each(|arg| *arg = arg.transposed());
+    } else if is_flat(&out) && args.iter().all(is_flat) {
+        out.dims = Dims([1, out.dims[0] * out.dims[1]]);
+        args.iter_mut().for_each(|arg| arg.dims = out.dims);
     }
     if out.dims[1] >= Vector::<S, T>::LEN && out.strides[1] == 1 && args.iter().all(|arg| arg.strides[1] <= 1) {
         by_vectors(simd, function, &out, &args);

@@ -35,9 +35,9 @@ pub fn scatter<S: Simd, T: Real>(simd: S, job: &Scatter<T>) {
             let (lanes, width, mut row) = (Vector::<S, T>::LEN, table.dims[1], 0);
             for first in (0..sources.len()).step_by(BATCH) {
                 let (mut own, mut count) = ([0; BATCH], 0);
-                for entry in first..sources.len().min(first + BATCH) {
+                for (entry, &source) in (first..first + BATCH).zip(&sources[first..]) {
                     own[count] = entry as u32;
-                    count += usize::from(is_own(sources[entry]));
+                    count += usize::from(is_own(source));
                 }
                 for (i, &entry) in own[..count].iter().enumerate() {
                     if let Some(&later) = own[..count].get(i + LOOK_AHEAD) {

@@ -1,7 +1,5 @@
 //! A weight's gradient, its update and its packing in one: each block goes through all three while it is in the cache.
 
-use std::ops::Range;
-
 use cinetik_core::{Dims, Result};
 use cinetik_ir::plan::{Home, Kernel, Plan, Task, View};
 use cinetik_ir::{Op, Space};
@@ -10,7 +8,7 @@ use cinetik_kernels::{PRODUCT_WORKSPACE, Product, Real, TILE_ROWS, Upcoming};
 use super::fused::FusedRoutine;
 use super::product::Outer;
 use super::{Cost, Routine};
-use crate::context::Context;
+use crate::context::{Context, pieces};
 
 /// The most elements of the gradient's right side that are packed at a time.
 const PACKED: usize = 1 << 17;
@@ -49,11 +47,6 @@ impl Update {
             packed,
         })
     }
-}
-
-fn pieces(all: &Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> + use<> {
-    let end = all.end;
-    all.clone().step_by(size).map(move |start| start..end.min(start + size))
 }
 
 impl<T: Real> Routine<T> for Update {

@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 
 use self::actions::{Action, Place, allocate, with_multiply_adds};
 use super::{Cost, Routine};
-use crate::context::Context;
+use crate::context::{Context, pieces};
 
 /// The bytes that a tile's values should take together.
 const TILE_BYTES: usize = 24 << 10;
@@ -42,19 +42,13 @@ impl FusedRoutine {
         let takes_line =
             |step: &Step| !step.wide && matches!(step.instruction, Instruction::Reduce(..) | Instruction::Store { .. });
         let (width, whole_lines) = (fused.width.max(1), fused.steps.iter().any(takes_line));
-        let columns = match kernel.reads.iter().chain(&kernel.writes).any(|view| view.line().0 > 1 && view.line().1 > 4)
-        {
+        let is_transposed = |view: &View| view.line().0 > 1 && view.line().1 > 4;
+        let columns = match kernel.reads.iter().chain(&kernel.writes).any(is_transposed) {
             _ if whole_lines => width,
             // A transposed view needs enough lines to use the whole of each cache line.
-            true => {
-                if width * 8 > elements {
-                    elements / 16 / 32 * 32
-                } else {
-                    width
-                }
-            }
-            false if width <= 2 * elements => width,
-            false => elements / 64 * 64,
+            true if width * 8 > elements => elements / 16 / 32 * 32,
+            false if width > 2 * elements => elements / 64 * 64,
+            _ => width,
         };
         Self {
             places,
@@ -136,9 +130,8 @@ impl FusedRoutine {
             return self.run_tile(context, &memory, &lines, &columns);
         }
         let mut at = memory.clone();
-        let pieces = |len: usize, size: usize| (0..len).step_by(size).map(move |start| start..len.min(start + size));
-        for down in pieces(lines.len(), self.tile[0]) {
-            for across in pieces(columns.len(), self.tile[1]) {
+        for down in pieces(&(0..lines.len()), self.tile[0]) {
+            for across in pieces(&(0..columns.len()), self.tile[1]) {
                 for ((at, whole), place) in at.iter_mut().zip(&memory).zip(&self.places) {
                     *at = match place {
                         Place::Matrix(..) if whole.dims()[1] == 1 => whole.rows(down.clone()),

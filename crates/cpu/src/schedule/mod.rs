@@ -4,23 +4,23 @@
 //! *Together*: the threads share each kernel and meet after it. That serves few rows, and weights too large for one
 //! core's cache. An estimate of the cycles picks between them.
 
-use std::ops::Range;
+mod bench;
+mod threads;
 
 use bytemuck::Pod;
-use cinetik_core::{Dims, Error, Result};
+use cinetik_core::Result;
 use cinetik_ir::plan::{Home, Schedule, Stage};
 use cinetik_ir::{Layout, Space};
-use cinetik_kernels::{FlushDenormals, Real, Span, TILE_ROWS};
-use parking_lot::Mutex;
+use cinetik_kernels::{Real, Span, TILE_ROWS};
 use smallvec::SmallVec;
 
-use crate::context::{Context, Frame, Part};
-use crate::memory::{Arena, Shared};
+use self::bench::Bench;
+use self::threads::{MEETING, Threads};
+use crate::context::{Frame, Part};
+use crate::memory::Arena;
 use crate::pool::Team;
 use crate::routines::{Cost, Loaded, Preparations};
 
-/// The cycles that it costs to start the threads and wait for them, with the cache lines that then change cores.
-const MEETING: f64 = 2500.0;
 /// The bytes that a block of rows should take: a part of the second-level cache.
 const BLOCK_BYTES: usize = 192 << 10;
 
@@ -39,188 +39,6 @@ pub struct Runner<'a, T: Real> {
 enum Passes {
     One,
     Many,
-}
-
-struct Threads {
-    team: Team,
-    count: usize,
-    /// Whether to split all work into `count` parts, however small.
-    forced: bool,
-}
-
-impl Threads {
-    /// The number of parts that work of so many cycles is worth.
-    fn parts(&self, cycles: f64) -> usize {
-        if self.forced { self.count } else { ((cycles / (2.0 * MEETING)) as usize).clamp(1, self.count) }
-    }
-
-    fn run<W>(&mut self, parts: usize, work: &W, job: fn(&W, Part) -> Result<()>) -> Result<()> {
-        let (work, failure) = (Shared::by_plan(work), Mutex::new(None::<(usize, Error)>));
-        self.team.run(parts, &|index| {
-            let _flush = FlushDenormals::start();
-            if let Err(error) = job(&work, Part { index, count: parts }) {
-                let mut failure = failure.lock();
-                if failure.as_ref().is_none_or(|first| first.0 > index) {
-                    *failure = Some((index, error));
-                }
-            }
-        });
-        failure.into_inner().map_or(Ok(()), |(_, error)| Err(error))
-    }
-
-    fn each<F: Fn(Part) -> Result<()>>(&mut self, parts: usize, job: F) -> Result<()> {
-        self.run(parts, &job, |job, part| job(part))
-    }
-
-    /// The cycles that `routines` take over `rows` rows when the threads share each.
-    fn together<T: Real>(&self, routines: &[Loaded<T>], rows: f64) -> f64 {
-        let time = |cycles: f64| match self.parts(cycles) {
-            1 => cycles,
-            // What one core has written, another now has to fetch.
-            parts => 1.1 * cycles / parts as f64 + MEETING,
-        };
-        routines.iter().map(|routine| time(routine.cost.of(rows))).sum()
-    }
-}
-
-/// The threads' own memory for some routines: for each thread a workspace and running totals, then the local buffers.
-struct Bench<'a, T: Real> {
-    frame: &'a Frame<'a, T>,
-    routines: &'a [Loaded<T>],
-    memory: Span<'a, T>,
-    workspace: usize,
-    per_thread: usize,
-    local: Span<'a, T>,
-    prepared: Span<'a, T>,
-    ready: &'a [bool],
-}
-
-impl<'a, T: Real> Bench<'a, T> {
-    /// Each routine, with where its running total lies in a thread's memory.
-    fn placed(&self) -> impl Iterator<Item = (&'a Loaded<T>, usize)> + Clone + use<'a, T> {
-        self.routines.iter().scan(self.workspace, |offset, routine| {
-            *offset += routine.total_len;
-            Some((routine, *offset - routine.total_len))
-        })
-    }
-
-    /// A context for `thread`, with local buffers of `capacity` rows from `local` elements into their area.
-    fn context(
-        &self,
-        thread: usize,
-        rows: Range<usize>,
-        step: Option<usize>,
-        local: usize,
-        capacity: usize,
-    ) -> Context<'a, T> {
-        let (frame, workspace) = (self.frame, self.memory.skip(thread * self.per_thread));
-        let local = (self.local.skip(local), capacity);
-        Context {
-            frame,
-            rows,
-            next_rows: 0..0,
-            needs: &[],
-            part: Part::ALL,
-            step,
-            local,
-            workspace,
-            total: workspace,
-            prepared: self.prepared,
-        }
-    }
-
-    fn run(&self, (routine, total): (&Loaded<T>, usize), context: &mut Context<'a, T>) -> Result<()> {
-        let ready = routine.renews.is_some() || routine.preparation.is_some_and(|index| self.ready[index]);
-        context.total = context.workspace.skip(total);
-        context.prepared = if ready { self.prepared.skip(routine.prepared_at) } else { self.prepared.take(0) };
-        routine.routine.run(context)
-    }
-
-    /// Takes the context's rows through all the routines on this thread.
-    fn apart(&self, mut context: Context<'a, T>, next_rows: Range<usize>) -> Result<()> {
-        context.next_rows = next_rows;
-        self.placed().try_for_each(|placed| {
-            context.needs = &placed.0.needs;
-            self.run(placed, &mut context)
-        })
-    }
-
-    /// Runs `work` with this thread's totals for some routines, which begin empty and end ready to be added up.
-    fn with_totals(
-        &self,
-        placed: impl Iterator<Item = (&'a Loaded<T>, usize)> + Clone,
-        thread: usize,
-        work: impl FnOnce() -> Result<()>,
-    ) -> Result<()> {
-        let totals = placed.filter_map(|(routine, at)| {
-            let total = self.memory.skip(thread * self.per_thread + at).take(routine.total_len);
-            Some((&routine.routine, routine.routine.total()?.0, total))
-        });
-        for (_, kind, total) in totals.clone() {
-            self.frame.kernels.fill(&total.dense(1, total.len()), T::from_f64(kind.identity()));
-        }
-        work()?;
-        totals.for_each(|(routine, _, total)| routine.finish_total(self.frame.kernels, total));
-        Ok(())
-    }
-
-    /// Combines the totals that `parts` threads have for some routines.
-    fn add_up(
-        &self,
-        threads: &mut Threads,
-        placed: impl Iterator<Item = (&'a Loaded<T>, usize)> + Clone,
-        parts: usize,
-    ) -> Result<()> {
-        let elements: usize = placed.clone().map(|(routine, _)| routine.total_len).sum();
-        if elements == 0 {
-            return Ok(());
-        }
-        threads.each(threads.parts((elements * parts) as f64 / 2.0), |part| {
-            for ((kind, view), total) in
-                placed.clone().filter_map(|(routine, total)| Some((routine.routine.total()?, total)))
-            {
-                let totals = self.memory.skip(total).matrix(Dims([parts, view.width()]), [self.per_thread, 1]);
-                let (result, own) =
-                    (self.frame.memory(view).dense(1, view.width()), part.share(view.width(), Home::ALIGNMENT));
-                self.frame.kernels.reduce_columns(kind, &result.columns(own.clone()), &totals.columns(own), false);
-            }
-            Ok(())
-        })
-    }
-
-    fn together(&self, threads: &mut Threads, rows: Range<usize>, step: Option<usize>) -> Result<()> {
-        let mut all = self.placed();
-        while let Some(placed @ (routine, _)) = all.next() {
-            let context = |thread| self.context(thread, rows.clone(), step, 0, rows.len());
-            if routine.on_host {
-                threads.team.release();
-                self.run(placed, &mut context(0))?;
-                continue;
-            }
-            let parts = threads.parts(routine.cost.of(rows.len() as f64));
-            let epilogue = routine.epilogue.as_ref().filter(|_| routine.routine.block(&context(0)).is_some());
-            if let Some(epilogue) = epilogue {
-                all.next();
-                threads.each(parts, |part| {
-                    let mut context = Context { part, ..context(part.index) };
-                    self.run(placed, &mut context)?;
-                    routine
-                        .routine
-                        .block(&context)
-                        .into_iter()
-                        .for_each(|block| epilogue.run_block(&context, block, None));
-                    Ok(())
-                })?;
-                continue;
-            }
-            threads.each(parts, |part| {
-                let run = || self.run(placed, &mut Context { part, ..context(part.index) });
-                self.with_totals([placed].into_iter(), part.index, run)
-            })?;
-            self.add_up(threads, [placed].into_iter(), parts)?;
-        }
-        Ok(())
-    }
 }
 
 impl<'a, T: Real + Pod> Runner<'a, T> {
