@@ -1,6 +1,6 @@
 //! The graph that the passes share: only nodes that hold or compute something, reading one another through views.
 
-use cinetik_ir::plan::{SMALL_SUM, View};
+use cinetik_ir::plan::{SMALL_KERNEL, SMALL_SUM, View};
 use cinetik_ir::{ConvPass, Op, RowMap, Signature, Space, Type};
 
 /// A node. Its position in the graph also names the buffer that holds its value.
@@ -103,8 +103,8 @@ impl Graph {
         let work = &self.nodes[id];
         match work.op {
             Op::Outer => work.ty.width() > SMALL_SUM,
-            // Each row brings many pixels, which makes a larger sum worth keeping.
-            Op::Conv { pass: ConvPass::Kernel, .. } => work.ty.width() > 4 * SMALL_SUM,
+
+            Op::Conv { pass: ConvPass::Kernel, .. } => work.ty.width() > SMALL_KERNEL,
             Op::Scatter | Op::SubtractRows { .. } => self.space(id) != work.ty.space,
             _ => false,
         }

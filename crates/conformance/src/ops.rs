@@ -198,6 +198,13 @@ fn windows(cases: &mut Cases) {
         (window([1, 2, 15], [1, 2, 3], one, one, [0, -1, -1], [1, 2, 15]), [19, 19, 19]),
         (window([1, 1, 23], [1, 1, 3], [1, 1, 2], [1, 1, 2], [0, 0, -3], [1, 1, 13]), [16, 16, 16]),
     ];
+    cases.plain("gradient of a large kernel", |b| {
+        let (window, args) = (&windows[1].0, [170, 173].map(|channels| b.dense(BATCH, [20, channels])));
+        vec![b.conv(ConvPass::Kernel, window, 1, args, [9, 170, 173])]
+    });
+    cases.differentiable("permuted kernel", |b| {
+        b.mul(b.permute(b.weight([3, 3, 11, 13]), &[3, 2, 0, 1]), b.weight([13, 11, 3, 3]))
+    });
     cases.differentiable("normalised convolutions", |b| {
         let (shape, channels) = ([20, 16], Type::single(16));
         let layer = |x| {

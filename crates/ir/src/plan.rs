@@ -6,6 +6,8 @@ use crate::{Call, MapId, Op, Reduction, Rows, Scalar, Signature, Space, Type};
 
 /// Up to this many elements, a sum of outer products is a kernel of a [`Schedule::Rows`] stage, like any sum over rows.
 pub const SMALL_SUM: usize = 1 << 16;
+/// The same for a convolution's kernel. Each row brings many pixels, which makes a larger sum worth keeping.
+pub const SMALL_KERNEL: usize = 4 * SMALL_SUM;
 
 /// A compiled program. It holds for every batch size and all sequence lengths.
 #[derive(Clone)]

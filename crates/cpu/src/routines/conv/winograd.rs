@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use cinetik_core::{Dims, Result};
-use cinetik_ir::plan::View;
+use cinetik_ir::plan::{SMALL_KERNEL, View};
 use cinetik_ir::{ConvPass, Reduction};
 use cinetik_kernels::winograd::{Convolution, POINTS, TILE, Tiling};
 use cinetik_kernels::{Kernels, Packed, Real, Span, TILE_ROWS};
@@ -19,6 +19,8 @@ pub fn suits(conv: &Conv) -> bool {
         && (window.input[0], window.output[0], window.origin[0]) == (1, 1, 0)
         && conv.channels.min(conv.filters) >= 16
         && window.output[1].min(window.output[2]) >= TILE
+        && 5 * window.output.size()
+            >= 2 * window.output[1].next_multiple_of(TILE) * window.output[2].next_multiple_of(TILE)
 }
 
 /// The input's gradient is the output's convolved with the flipped kernel, so every pass goes from a source to a
@@ -78,6 +80,32 @@ impl Winograd {
         [context.part.share(count, self.tiling.tiles()[1]), 0..width]
     }
 
+    /// The kernel's gradient, if it is too large for each thread to keep sums for all of it.
+    fn large_gradient(&self) -> Option<&Conv> {
+        self.kernel.as_ref().filter(|conv| conv.weights.width() > SMALL_KERNEL)
+    }
+
+    /// Takes all the tiles through this part's share of the input's channels.
+    fn run_large<T: Real>(&self, context: &Context<T>, conv: &Conv) {
+        let (kernels, (images, x, y)) = (context.kernels(), conv.images(context));
+        let groups = context.part.share(conv.channels / 16, 1);
+        if groups.is_empty() {
+            return;
+        }
+        let own = 16 * groups.start..if groups.end == conv.channels / 16 { conv.channels } else { 16 * groups.end };
+        let (tiling, workspace) = (self.tiling, context.workspace);
+        let sums = workspace.skip(tiling.workspace()).take(tiling.sums_len(own.len()));
+        kernels.fill(&sums.dense(1, sums.len()), T::default());
+        let (tiles, share) = (0..images * tiling.tiles().size(), Some((x.columns(own.clone()), sums)));
+        kernels.winograd(&Convolution { tiling, tiles, source: y, target: None, sums: share, workspace, ahead: &[] });
+        let taps = context.frame.memory(&conv.weights).dense(9, tiling.channels.size());
+        kernels.winograd_gradient(&taps.columns(own.start * conv.filters..own.end * conv.filters), sums);
+    }
+
+    fn sums_len(&self) -> usize {
+        self.tiling.sums_len(self.tiling.channels[1])
+    }
+
     /// The dimensions of the transformed kernel.
     fn dims(&self) -> Dims<2> {
         Dims([POINTS * self.tiling.channels[0], self.tiling.channels[1]])
@@ -91,6 +119,10 @@ impl Winograd {
 
 impl<T: Real> Routine<T> for Winograd {
     fn run(&self, context: &Context<T>) -> Result<()> {
+        if let Some(conv) = self.large_gradient() {
+            self.run_large(context, conv);
+            return Ok(());
+        }
         let (kernels, [tiles, columns]) = (context.kernels(), self.share(context));
         let sides = |conv: &Conv| {
             let (_, x, y) = conv.images(context);
@@ -122,7 +154,7 @@ impl<T: Real> Routine<T> for Winograd {
     }
 
     fn workspace(&self) -> usize {
-        self.tiling.workspace()
+        self.tiling.workspace() + self.large_gradient().map_or(0, |_| self.sums_len())
     }
 
     fn least_rows(&self) -> usize {
@@ -130,11 +162,11 @@ impl<T: Real> Routine<T> for Winograd {
     }
 
     fn total(&self) -> Option<(Reduction, &View)> {
-        self.kernel.as_ref()?.total()
+        self.kernel.as_ref().filter(|_| self.large_gradient().is_none())?.total()
     }
 
     fn total_len(&self) -> usize {
-        if self.kernel.is_some() { self.sums_at() + self.tiling.sums_len() } else { 0 }
+        Routine::<T>::total(self).map_or(0, |_| self.sums_at() + self.sums_len())
     }
 
     fn finish_total(&self, kernels: &dyn Kernels<T>, total: Span<T>) {

@@ -47,9 +47,9 @@ impl Tiling {
         gemm::WORKSPACE + self.strip_len() + 2 * POINTS * self.pitch()
     }
 
-    /// The elements of [`Convolution::sums`].
-    pub fn sums_len(&self) -> usize {
-        POINTS * self.channels.size().next_multiple_of(16)
+    /// The elements of [`Convolution::sums`], for so many channels of the target.
+    pub fn sums_len(&self, channels: usize) -> usize {
+        POINTS * (self.channels[0] * channels).next_multiple_of(16)
     }
 
     /// The place of tap (`y`, `x`) among the points, before they are transformed.
@@ -58,7 +58,7 @@ impl Tiling {
     }
 
     fn strip_len(&self) -> usize {
-        tiles::workspace(self.channels[0].max(self.channels[1])) + 32 * self.channels[1]
+        tiles::workspace(self.channels[0].max(self.channels[1]))
     }
 
     /// From one tile to the next within a point. Gaps here and below keep them off one another's cache sets.
@@ -78,7 +78,7 @@ pub struct Convolution<'a, T> {
     pub source: Matrix<'a, T>,
     /// Some channels of the target, and those columns of the kernel: a matrix for each point, one below the other.
     pub target: Option<(Matrix<'a, T>, Packed<'a, T>)>,
-    /// The target's gradient, and running sums for [`kernel_gradient`].
+    /// Some channels of the target's gradient, and running sums for [`kernel_gradient`].
     pub sums: Option<(Matrix<'a, T>, Span<'a, T>)>,
     pub workspace: Span<'a, T>,
     pub ahead: &'a [Upcoming<'a, T>],
@@ -104,9 +104,9 @@ pub fn convolve<S: Simd, T: Real>(simd: S, job: &Convolution<T>) {
         let sources = points(if job.sums.is_some() { POINTS } else { 1 }, 0, channels[0]);
         source.read::<S, FromInput, SIDE>(simd, first, sources, strip);
         if let Some((gradient, sums)) = job.sums {
-            let (gradients, len) = (points(0, 1, channels[1]), tiling.sums_len());
+            let (gradients, len) = (points(0, 1, gradient.dims[1]), tiling.sums_len(gradient.dims[1]));
             like_target(gradient).read::<S, FromOutput, TILE>(simd, first, gradients, strip);
-            let sum = sums.take(len).dense(channels[1], channels[0]);
+            let sum = sums.take(len).dense(gradient.dims[1], channels[0]);
             let product = Product::new(sum, gradients.first.transposed(), workspace).onto();
             let series = Series { count: POINTS, a: pitch, b: pitch, c: len / POINTS };
             // SAFETY: there is a matrix for each point, and the rows of `sources` are padded to whole vectors.

@@ -23,9 +23,14 @@ fn line_len(channels: usize) -> usize {
     (TILE * strip_tiles(channels) + 2) * channels.next_multiple_of(16) + 16
 }
 
-/// The workspace for images of up to so many channels: a strip's lines, and one for what lies outside the image.
+/// The room for a line that lies outside the image, with pixels that are `stride` apart.
+fn outside_len(channels: usize, stride: usize) -> usize {
+    (TILE * strip_tiles(channels) + 2) * stride
+}
+
+/// The workspace for images of up to so many channels, or for any 16 or more of those.
 pub fn workspace(channels: usize) -> usize {
-    (SIDE + 1) * line_len(channels).max(1 << 10)
+    SIDE * line_len(channels).max(1 << 10) + outside_len(16, channels)
 }
 
 /// Images, and where their first tile begins.
@@ -109,22 +114,18 @@ impl<T: Real> Images<'_, T> {
         room: Span<T>,
     ) {
         let (channels, stride) = (self.pixels.dims[1], self.pixels.strides[0]);
-        assert!(stride == channels);
         let pitch = line_len(channels);
-        let lines: [*mut T; SIDE] = spaced(room.take((SIDE + 1) * pitch).start, pitch);
-        let zeros = room.skip(SIDE * pitch).start;
+        let zeros = room.skip(SIDE * pitch).take(outside_len(channels, stride));
+        let lines: [*mut T; SIDE] = spaced(room.start, pitch);
         simd.vectorize(
             #[inline(always)]
             // SAFETY: `strips` gives only pixels and tiles that exist, and a line has room for a strip.
             || unsafe {
-                zeros.write_bytes(0, pitch);
+                zeros.start.write_bytes(0, zeros.len());
                 for Strip { tiles, inside, lines: sources } in self.strips::<S, N>(first, &points) {
                     let inner = lines.map(|line| line.add(inside.start * channels));
-                    Runs::one(inside.len() * channels).apply::<S, T, R, N, SIDE>(
-                        simd,
-                        sources.map(|source| source.unwrap_or(zeros)),
-                        inner,
-                    );
+                    let down = Runs { count: inside.len(), len: channels, steps: [stride, channels] }.joined();
+                    down.apply::<S, T, R, N, SIDE>(simd, sources.map(|source| source.unwrap_or(zeros.start)), inner);
                     let across =
                         Runs { count: tiles.len(), len: channels, steps: [TILE * channels, points.first.strides[0]] };
                     for (i, line) in lines.into_iter().enumerate() {
@@ -144,9 +145,8 @@ impl<T: Real> Images<'_, T> {
         let (channels, stride) = (self.pixels.dims[1], self.pixels.strides[0]);
         assert!(self.corner == [0; 2]);
         let pitch = line_len(channels);
-        let spare = (TILE * strip_tiles(channels) * stride).max(pitch);
-        let lines: [*mut T; SIDE] = spaced(room.take(SIDE * pitch + spare).start, pitch);
-        let nowhere = room.skip(SIDE * pitch).start;
+        let nowhere = room.skip(SIDE * pitch).take(outside_len(channels, stride)).start;
+        let lines: [*mut T; SIDE] = spaced(room.start, pitch);
         simd.vectorize(
             #[inline(always)]
             // SAFETY: as in `read`.
