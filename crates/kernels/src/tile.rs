@@ -223,26 +223,22 @@ impl<T: Real> Tile<T> {
     unsafe fn finish<S: Simd, const M: usize, const N: usize>(&mut self, simd: S, sums: [[Vector<S, T>; N]; M]) {
         let lanes = Vector::<S, T>::LEN;
         let Self { mut c, c_stride, mut addend, addend_stride, columns, .. } = *self;
+        let mut last = [splat::<S, T>(simd, 0.0); M];
         macro_rules! each_row {
             ($adds:expr, $whole:expr) => {
                 for i in 0..M {
                     for j in 0..N {
                         let (sum, at) = (sums[i][j], j * lanes);
-                        // SAFETY: only the tile's own rows and columns are touched.
-                        unsafe {
-                            if j + 1 < N || $whole {
+                        if j + 1 < N || $whole {
+                            // SAFETY: the tile has this row, and these columns.
+                            unsafe {
                                 store(
                                     c.add(at),
                                     if $adds { sum + load::<S, Vector<S, T>>(simd, addend.add(at)) } else { sum },
-                                );
-                            } else {
-                                let last = sum;
-                                finish_short(
-                                    &last.as_slice()[..columns - at],
-                                    c.add(at),
-                                    $adds.then(|| addend.add(at)),
-                                );
-                            }
+                                )
+                            };
+                        } else {
+                            last[i] = sum;
                         }
                     }
                     (c, addend) = (c.wrapping_add(c_stride), addend.wrapping_add(addend_stride));
@@ -252,19 +248,43 @@ impl<T: Real> Tile<T> {
         match (!addend.is_null(), columns == N * lanes) {
             (false, true) => each_row!(false, true),
             (true, true) => each_row!(true, true),
-            (adds, false) => each_row!(adds, false),
+            (adds, false) => {
+                each_row!(adds, false);
+                const { assert!(size_of::<Vector<S, T>>() == Vector::<S, T>::LEN * size_of::<T>()) };
+                // SAFETY: the vectors hold nothing but their elements, and the tile ends within them.
+                unsafe { self.finish_short(last.as_ptr().cast(), lanes, (N - 1) * lanes) };
+            }
         }
         (self.a, self.c, self.addend) = (self.a.wrapping_add(self.a_next), c, addend);
     }
-}
 
-/// # Safety
-/// Both pointers have as many elements as `sums`.
-#[inline(never)]
-unsafe fn finish_short<T: Real>(sums: &[T], c: *mut T, addend: Option<*const T>) {
-    for (j, &sum) in sums.iter().enumerate() {
-        // SAFETY: the caller's promise.
-        unsafe { *c.add(j) = addend.map_or(sum, |addend| sum + *addend.add(j)) };
+    /// Stores the columns from `first` on, which do not fill a vector.
+    ///
+    /// # Safety
+    /// As for [`Tile::run`], and `sums` has `lanes` elements for each row.
+    #[inline(never)]
+    unsafe fn finish_short(&self, sums: *const T, lanes: usize, first: usize) {
+        let mut at = first;
+        macro_rules! pieces_of {
+            ($($len:literal)+) => {$(
+                if self.columns - at >= $len {
+                    for row in 0..self.rows {
+                        // SAFETY: the caller's promise.
+                        unsafe {
+                            let mut piece = sums.add(row * lanes + at - first).cast::<[T; $len]>().read();
+                            if !self.addend.is_null() {
+                                let more = self.addend.add(row * self.addend_stride + at).cast::<[T; $len]>().read();
+                                piece.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
+                            }
+                            self.c.add(row * self.c_stride + at).cast::<[T; $len]>().write(piece);
+                        }
+                    }
+                    at += $len;
+                }
+            )+};
+        }
+        pieces_of!(8 4 2 1);
+        debug_assert_eq!(at, self.columns);
     }
 }
 

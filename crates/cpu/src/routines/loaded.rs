@@ -41,10 +41,16 @@ impl<T: Real> Loaded<T> {
     ) -> Vec<Self> {
         let (mut loaded, mut groups, mut rest) = (Vec::new(), Vec::new(), &stage.kernels[..]);
         while let [kernel, after @ ..] = rest {
-            let pair = after.first().and_then(|next| joined(plan, stage.schedule, [kernel, next], all));
+            let pair =
+                after.first().and_then(|next| joined(plan, stage.schedule, [kernel, next], kernels.lanes(), all));
             let group;
             (group, rest) = rest.split_at(1 + usize::from(pair.is_some()));
-            loaded.push(Self::new(kernel, pair.unwrap_or_else(|| routine(plan, kernel)), kernels, all));
+            loaded.push(Self::new(
+                kernel,
+                pair.unwrap_or_else(|| routine(plan, kernel, kernels.lanes())),
+                kernels,
+                all,
+            ));
             groups.push(group);
         }
         if stage.schedule.rows().is_some() {
@@ -119,21 +125,22 @@ fn joined<T: Real>(
     plan: &Plan,
     schedule: Schedule,
     pair: [&Kernel; 2],
+    lanes: usize,
     all: &Preparations<T>,
 ) -> Option<Box<dyn Routine<T>>> {
     Some(match schedule {
         Schedule::Whole => {
             Box::new(update::Update::new(plan, pair, size_of::<T>(), |view| all.packed(view).is_some())?)
         }
-        _ => match conv::both_gradients(pair) {
+        _ => match conv::both_gradients(pair, lanes) {
             Some(both) => both,
             None => Box::new(sparse_operand::SparseOperand::new(plan, pair, size_of::<T>())?),
         },
     })
 }
 
-fn routine<T: Real>(plan: &Plan, kernel: &Kernel) -> Box<dyn Routine<T>> {
-    if let Some(convolution) = conv::routine(kernel) {
+fn routine<T: Real>(plan: &Plan, kernel: &Kernel, lanes: usize) -> Box<dyn Routine<T>> {
+    if let Some(convolution) = conv::routine(kernel, lanes) {
         return convolution;
     }
     let op = match &kernel.task {

@@ -11,11 +11,11 @@ use cinetik_kernels::{Matrix, Real};
 use super::{Cost, Routine, product};
 use crate::context::Context;
 
-pub fn routine<T: Real>(kernel: &Kernel) -> Option<Box<dyn Routine<T>>> {
+pub fn routine<T: Real>(kernel: &Kernel, lanes: usize) -> Option<Box<dyn Routine<T>>> {
     let conv = Conv::of(kernel)?;
     Some(if conv.groups > 1 && conv.groups == conv.channels && conv.groups == conv.filters {
         Box::new(depthwise::Depthwise(conv))
-    } else if winograd::suits(&conv) {
+    } else if winograd::suits(&conv, lanes) {
         Box::new(winograd::Winograd::new(conv))
     } else {
         Box::new(patches::Patches(conv))
@@ -23,8 +23,8 @@ pub fn routine<T: Real>(kernel: &Kernel) -> Option<Box<dyn Routine<T>>> {
 }
 
 /// One routine for a convolution's two gradients, where they share work.
-pub fn both_gradients<T: Real>([kernel, input]: [&Kernel; 2]) -> Option<Box<dyn Routine<T>>> {
-    Some(Box::new(winograd::Winograd::both(Conv::of(kernel)?, Conv::of(input)?)?))
+pub fn both_gradients<T: Real>([kernel, input]: [&Kernel; 2], lanes: usize) -> Option<Box<dyn Routine<T>>> {
+    Some(Box::new(winograd::Winograd::both(Conv::of(kernel)?, Conv::of(input)?, lanes)?))
 }
 
 #[derive(Clone, Debug)]

@@ -13,11 +13,11 @@ use crate::context::{Context, Frame, Part};
 use crate::routines::{Cost, Preparation, Routine};
 
 /// Few channels leave the transforms more work than they save, and a small image does not fill its tiles.
-pub fn suits(conv: &Conv) -> bool {
+pub fn suits(conv: &Conv, lanes: usize) -> bool {
     let (window, one) = (&conv.window, Dims([1; 3]));
     (window.size, window.stride, window.dilation, conv.groups) == (Dims([1, 3, 3]), one, one, 1)
         && (window.input[0], window.output[0], window.origin[0]) == (1, 1, 0)
-        && conv.channels.min(conv.filters) >= 16
+        && conv.channels.min(conv.filters) >= lanes.max(8)
         && window.output[1].min(window.output[2]) >= TILE
         && 5 * window.output.size()
             >= 2 * window.output[1].next_multiple_of(TILE) * window.output[2].next_multiple_of(TILE)
@@ -53,10 +53,10 @@ impl Winograd {
     }
 
     /// Both gradients of one convolution, if these are they.
-    pub fn both(kernel: Conv, input: Conv) -> Option<Self> {
+    pub fn both(kernel: Conv, input: Conv, lanes: usize) -> Option<Self> {
         let same = |conv: &Conv| (conv.window.clone(), conv.output.clone(), conv.channels);
         let passes = (kernel.pass, input.pass) == (ConvPass::Kernel, ConvPass::Input);
-        (passes && suits(&kernel) && suits(&input) && same(&kernel) == same(&input))
+        (passes && suits(&kernel, lanes) && suits(&input, lanes) && same(&kernel) == same(&input))
             .then(|| Self { images: Some(input), ..Self::new(kernel) })
     }
 
@@ -88,11 +88,12 @@ impl Winograd {
     /// Takes all the tiles through this part's share of the input's channels.
     fn run_large<T: Real>(&self, context: &Context<T>, conv: &Conv) {
         let (kernels, (images, x, y)) = (context.kernels(), conv.images(context));
-        let groups = context.part.share(conv.channels / 16, 1);
+        let all = (conv.channels / 16).max(1);
+        let groups = context.part.share(all, 1);
         if groups.is_empty() {
             return;
         }
-        let own = 16 * groups.start..if groups.end == conv.channels / 16 { conv.channels } else { 16 * groups.end };
+        let own = 16 * groups.start..if groups.end == all { conv.channels } else { 16 * groups.end };
         let (tiling, workspace) = (self.tiling, context.workspace);
         let sums = workspace.skip(tiling.workspace()).take(tiling.sums_len(own.len()));
         kernels.fill(&sums.dense(1, sums.len()), T::default());

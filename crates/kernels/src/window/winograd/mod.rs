@@ -23,7 +23,7 @@ const SIDE: usize = TILE + 2;
 /// The number of points in a transformed tile.
 pub const POINTS: usize = SIDE * SIDE;
 
-/// The sizes of a convolution from a source to a target. Both have at least 16 channels.
+/// The sizes of a convolution from a source to a target. The channels of both are at least 8, and fill a vector.
 #[derive(Clone, Copy)]
 pub struct Tiling {
     /// The height and width of a source image.

@@ -28,9 +28,9 @@ fn outside_len(channels: usize, stride: usize) -> usize {
     (TILE * strip_tiles(channels) + 2) * stride
 }
 
-/// The workspace for images of up to so many channels, or for any 16 or more of those.
+/// The workspace for images of up to so many channels, or for any 8 or more of those.
 pub fn workspace(channels: usize) -> usize {
-    SIDE * line_len(channels).max(1 << 10) + outside_len(16, channels)
+    SIDE * line_len(channels).max(1 << 11) + outside_len(8, channels)
 }
 
 /// Images, and where their first tile begins.
