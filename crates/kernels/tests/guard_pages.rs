@@ -4,13 +4,13 @@
 
 use cinetik_core::Dims;
 use cinetik_ir::{ConvPass, Pooling, Reduction, RowMatrix, Scalar, Window};
-use cinetik_kernels::winograd::{POINTS, Placement, Transform};
-use cinetik_kernels::{InstructionSet, Kernels, Matrix, PRODUCT_WORKSPACE, Product, Real, Span};
+use cinetik_kernels::winograd::{Convolution, POINTS, Tiling};
+use cinetik_kernels::{InstructionSet, Kernels, Matrix, PRODUCT_WORKSPACE, Product, Real, Scatter, Span};
 
 const WIDTHS: [usize; 17] = [0, 1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33, 63, 65, 129];
 /// A multiple of every system's page size.
 const GUARD: usize = 1 << 16;
-const ROOM: usize = (PRODUCT_WORKSPACE * 8).next_multiple_of(GUARD);
+const ROOM: usize = (2 * PRODUCT_WORKSPACE * 8).next_multiple_of(GUARD);
 const SLOTS: usize = 5;
 
 /// Slots of memory with a guard before and after each. Operands touch one of the two.
@@ -120,6 +120,10 @@ tests! {
             let (out, table) = (memory.matrix(0, 4, columns), memory.matrix(1, 3, columns));
             kernels.gather(&out, &table, &RowMatrix::picking(3, sources), 0);
             assert_is(&out, |i, j| sources[i].map_or(0.0, |source| at(&table, source, j)));
+            let (map, before) = (&RowMatrix::picking(3, sources), memory.matrix(2, 3, columns));
+            kernels.copy(&before, &table);
+            (0..2).for_each(|i| kernels.scatter(&Scatter { table, map, rows: out, factor: T::from_f64(2.0), share: (i, 2) }));
+            assert_is(&table, |i, j| at(&before, i, j) * [3.0, 1.0, 5.0][i]);
         }
     }
 
@@ -157,17 +161,32 @@ tests! {
         }
     }
 
-    fn winograd_tiles(kernels, memory) {
-        use Transform::*;
-        for channels in WIDTHS.into_iter().filter(|&channels| channels >= kernels.lanes()) {
-            for (side, corner) in [(1, -1), (3, 0), (5, 3), (6, 0)] {
-                let place = Placement { image: Dims([side, side]), corner: [corner; 2] };
-                let (points, image) = (memory.matrix(0, POINTS, channels), memory.matrix(1, side * side, channels));
-                kernels.fill(&image, T::default());
-                for kind in [FromInput, ToOutput, FromOutput, ToKernel, FromKernel] {
-                    kernels.winograd(kind, &points, &image, place);
+    fn winograd(kernels, memory) {
+        for channels in WIDTHS[..15].iter().copied().filter(|&channels| channels >= kernels.lanes().max(8)) {
+            for (side, corner) in [(1, -1), (3, 0), (5, -2), (9, -1)] {
+                let (image, pixels) = (Dims([side, side]), 2 * side * side);
+                let tiling = Tiling { source: image, target: image, corner: [corner; 2], channels: Dims([channels; 2]), block: 6 };
+                let dims = Dims([POINTS * channels, channels]);
+                let kernel = kernels.packed(memory.span(0, kernels.packed_len(dims)), dims);
+                let (source, target) = (memory.matrix(1, pixels, channels), memory.matrix(2, pixels, channels));
+                // Each channel is passed on from the window's first pixel.
+                let taps = memory.matrix(3, dims[0], channels);
+                kernels.fill(&taps, T::default());
+                (0..channels).for_each(|i| taps.set(i, i, T::from_f64(1.0)));
+                kernels.pack(&kernel, &taps);
+                kernels.winograd_kernel(&kernel);
+                let (tiles, workspace) = (0..2 * tiling.tiles().size(), memory.span(4, tiling.workspace()));
+                let job = Convolution { tiling, tiles, source, target: Some((target, kernel)), sums: None, workspace, ahead: &[] };
+                kernels.winograd(&job);
+                for (pixel, channel) in (0..pixels).flat_map(|pixel| (0..channels).map(move |channel| (pixel, channel))) {
+                    let back = corner.unsigned_abs();
+                    let is_inside = (pixel % side).min(pixel / side % side) >= back;
+                    let expected = if is_inside { at(&source, pixel - back * (side + 1), channel) } else { 0.0 };
+                    assert!((at(&target, pixel, channel) - expected).abs() < 1e-3);
                 }
-                assert_is(&points, |_, _| 0.0);
+                let sums = memory.span(3, tiling.sums_len(channels));
+                kernels.winograd(&Convolution { target: None, sums: Some((target, sums)), ..job });
+                kernels.winograd_gradient(&memory.matrix(0, 9, channels * channels), sums);
             }
         }
     }
