@@ -37,7 +37,12 @@ pub fn gather<S: Simd, T: Real>(simd: S, out: &Matrix<T>, table: &Matrix<T>, map
                 }
                 for column in column..width {
                     let term = |(&source, &weight)| table.get(source as usize, column) * T::from_f64(weight);
-                    out.set(row, column, sources.iter().zip(weights).map(term).sum());
+                    // `sum` would give -0 for no terms.
+                    out.set(
+                        row,
+                        column,
+                        sources.iter().zip(weights).map(term).fold(T::default(), |sum, term| sum + term),
+                    );
                 }
             }
         },

@@ -120,7 +120,8 @@ tests! {
             let (out, table) = (memory.matrix(0, 4, columns), memory.matrix(1, 3, columns));
             kernels.gather(&out, &table, &RowMatrix::picking(3, sources), 0);
             assert_is(&out, |i, j| sources[i].map_or(0.0, |source| at(&table, source, j)));
-            let (map, before) = (&RowMatrix::picking(3, sources), memory.matrix(2, 3, columns));
+            assert!((0..columns).all(|j| at(&out, 1, j).is_sign_positive()), "a row without sources is 0, not -0");
+let (map, before) = (&RowMatrix::picking(3, sources), memory.matrix(2, 3, columns));
             kernels.copy(&before, &table);
             (0..2).for_each(|i| kernels.scatter(&Scatter { table, map, rows: out, factor: T::from_f64(2.0), share: (i, 2) }));
             assert_is(&table, |i, j| at(&before, i, j) * [3.0, 1.0, 5.0][i]);
