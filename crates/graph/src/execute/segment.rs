@@ -126,7 +126,7 @@ impl Segment {
         let (mut outputs, forms) = draft.outputs(&results);
         outputs.extend(draft.tails());
 
-        let load = |program: &Program| cinetik_compile::load(program, &*device::backend(device)?);
+        let load = |program: &Program| cinetik_compile::load(program, device::backend(device)?);
         let (mut program, wiring, backward) = if kept.is_empty() {
             let (program, wiring) = draft.finish(&outputs)?;
             (program, wiring, None)
