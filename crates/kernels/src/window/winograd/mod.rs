@@ -78,7 +78,7 @@ pub struct Convolution<'a, T> {
     pub source: Matrix<'a, T>,
     /// Some channels of the target, and those columns of the kernel: a matrix for each point, one below the other.
     pub target: Option<(Matrix<'a, T>, Packed<'a, T>)>,
-    /// Some channels of the target's gradient, and running sums for [`kernel_gradient`].
+    /// Some channels of the target's gradient, and running sums for [`crate::Kernels::winograd_gradient`].
     pub sums: Option<(Matrix<'a, T>, Span<'a, T>)>,
     pub workspace: Span<'a, T>,
     pub ahead: &'a [Upcoming<'a, T>],
